@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels.gains import gains
 from ..kernels.sparse import sparse_costs
-from ..kernels.sums import cluster_sums, row_costs
+from ..kernels.sums import Sums, row_costs
 from ..rows import Array, Block, Matrix, Rows, State, is_sparse
 from .base import Distance
 from .family import Step, Tally
@@ -21,7 +21,11 @@ def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
         tally = Tally.of(block, labels, *sparse_costs(block.rows, labels, centres, block.weights))
         np.subtract(tally.sums, tally.weights[:, None] * centres, out=tally.sums)
         return tally
-    offsets, totals = cluster_sums(block.rows, block.weights, labels, centres)
+    return _finished(Sums.start(block.weights, centres), block, labels)
+
+
+def _finished(sums: Sums, block: Block, labels: Array) -> Tally:
+    offsets, totals = sums.finish(block.rows, labels)
     return Tally(totals[:, 0].astype(np.int64), totals[:, 1], totals[:, 2], offsets)
 
 
@@ -37,8 +41,12 @@ class Euclidean(Distance):
         return measure(block.rows, labels, centres)
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
-        labels = self.assign(block, centres, state)
-        return offset_tally(block, centres, labels), labels
+        if is_sparse(block.rows):
+            labels = self.assign(block, centres, state)
+            return offset_tally(block, centres, labels), labels
+        sums = Sums.start(block.weights, centres)
+        labels = nearest_labels(block.rows, centres, state, self.pruning, sums=sums)
+        return _finished(sums, block, labels), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         moves = tally.sums / tally.weights[:, None]

@@ -9,6 +9,7 @@ from ..kernels.nearest import nearest
 from ..kernels.scan import Bounds
 from ..kernels.simd import FAST_BYTES
 from ..kernels.sparse import sparse_nearest
+from ..kernels.sums import NO_SUMS, Sums
 from ..kernels.tree import build_tree, tree_nearest
 from ..rows import Array, Matrix, State, is_sparse
 
@@ -16,13 +17,19 @@ PRUNING = ("auto", "none", "hamerly", "movers", "kdtree", "int8")
 
 
 def nearest_labels(
-    rows: Matrix, centres: Array, state: State, pruning: str = "auto", bias: Array | None = None
+    rows: Matrix,
+    centres: Array,
+    state: State,
+    pruning: str = "auto",
+    bias: Array | None = None,
+    sums: Sums = NO_SUMS,
 ) -> Array:
     """Each row's centre of least squared distance plus `bias` (not negative), as in float64.
 
     `state` carries bounds together with the centres that they belong to, so any earlier centres
     will do: moved, repaired, added or removed. The labels returned are overwritten by the next
     call with that state. `state["scanned"]` counts the row-centre pairs that were computed.
+    Some of the dense rows may be added to `sums` on the way.
     """
     k, d = centres.shape
     state.pop("tag", None)
@@ -48,7 +55,7 @@ def nearest_labels(
     coarse = pruning == "int8" or (auto and FAST_BYTES and d >= 24 and k >= 96 and len(rows) >= 512)
     state["points"] = points
     state["scanned"] = nearest(
-        rows, centres, bias, state["bounds"], drift, partial, coarse and d <= MAX_WIDTH
+        rows, centres, bias, state["bounds"], drift, partial, coarse and d <= MAX_WIDTH, sums
     )
     return state["bounds"].labels
 
@@ -59,6 +66,7 @@ def _tree_pays(k: int, d: int, state: State) -> bool:
 
 
 def _prefixes_pay(d: int, drift: Array) -> bool:
-    """Choosing a prefix costs time on every row: scans must be long, or most centres still."""
-    work = len(drift) * (d + 6)
-    return work >= 16_384 or (work >= 2048 and 3 * int(np.count_nonzero(drift)) < len(drift))
+    """Choosing a prefix costs time on every row: there must be many centres, or most still."""
+    k, moving = len(drift), int(np.count_nonzero(drift))
+    work = k * (d + 6)
+    return (work >= 16_384 and k >= 96) or (work >= 2048 and 3 * moving < k)

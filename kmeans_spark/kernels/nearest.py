@@ -17,6 +17,7 @@ from .coarse import NO_COARSE, Coarse, quantise
 from .jit import Array, compiled, frozen, inlined
 from .scan import Bounds, Verdicts, above, below, scan
 from .simd import TILE, prefetch
+from .sums import NO_SUMS, Sums, add_up
 from .tiles import PANEL, Centres, Scratch, exact_cost, prepare, round_up
 
 # A partial scan may use up only this share of a row's gap, which has to last for later passes.
@@ -41,12 +42,14 @@ def nearest(
     drift: Array,
     partial: bool = False,
     coarse: bool = False,
+    sums: Sums = NO_SUMS,
 ) -> int:
     """Update `bounds` in place for centres that moved by `drift`; return the pairs scanned.
 
     The cost of a centre is its squared distance plus its `bias`. A new centre's drift is infinite.
     Without `partial`, a row scans all centres or none. With `coarse`, long scans use the 8-bit
-    filter for as long as it rules out enough.
+    filter for as long as it rules out enough. Rows may be added to `sums` as they are labelled,
+    while they are still in the cache.
     """
     k = len(centres)
     order = np.argsort(-drift, kind="stable")
@@ -64,7 +67,7 @@ def nearest(
     levels = _Levels(drift, position, length, rest, queues, waiting)
     layout, scratch = prepare(centres, bias, order)
     rounded = quantise(layout.factors) if coarse else NO_COARSE
-    return _sweep(frozen(rows), layout, rounded, scratch, Verdicts.empty(), bounds, levels)
+    return _sweep(frozen(rows), layout, rounded, scratch, Verdicts.empty(), bounds, levels, sums)
 
 
 @compiled
@@ -76,6 +79,7 @@ def _sweep(
     verdicts: Verdicts,
     bounds: Bounds,
     levels: _Levels,
+    sums: Sums,
 ) -> int:
     done, scanned = 0, 0
     credit = TILE * len(coarse.words)  # what the 8-bit filter has saved, less what it has cost
@@ -107,6 +111,8 @@ def _sweep(
         credit += rough * (count * length - _EXACT_PRICE * measured)
         scanned += count * length
         levels.waiting[level] = 0
+        if len(sums.totals) and len(levels.length) == 2:  # No earlier row is waiting.
+            add_up(rows, bounds.labels, sums, done)
 
 
 @inlined

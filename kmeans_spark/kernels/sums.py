@@ -2,41 +2,70 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .jit import Array, compact, compiled, frozen
+from .jit import Array, compact, compiled, frozen, inlined
 from .simd import STEP, load, load_wide, prefetch, splat, store, total
 from .tiles import aligned, padded, squared_distance
 
+# Fetched ahead: the rows that fill the next tile, but no more than stay in the second-level cache.
+_AHEAD_ROWS, _AHEAD_VALUES = 192, 32_768
 
-def cluster_sums(rows: Array, weights: Array, labels: Array, centres: Array) -> tuple[Array, Array]:
-    """The weighted sum of (row - centre) by cluster, and a (k, 3) table of count, weight and cost.
+
+class Sums(NamedTuple):
+    """Running totals by cluster. Rows are added in their order, so in any number of instalments.
 
     Summing offsets, not rows, keeps full precision when the data is far from zero.
     """
-    exact = padded(centres)
-    offsets, totals = aligned(len(exact), exact.shape[1], np.float64), np.zeros((len(centres), 3))
-    _add_up(frozen(rows), compact(weights), frozen(labels), exact, offsets, totals)
-    return offsets[:, : centres.shape[1]], totals
+
+    weights: Array
+    exact: Array  # (k, d padded) the centres
+    offsets: Array  # (k, d padded) of weight * (row - centre)
+    totals: Array  # (k, 3) count, weight and cost
+    added: Array  # (1,) the rows so far
+
+    @staticmethod
+    def start(weights: Array, centres: Array) -> Sums:
+        exact = padded(centres)
+        offsets, totals = aligned(*exact.shape, np.float64), np.zeros((len(centres), 3))
+        return Sums(compact(weights), exact, offsets, totals, np.zeros(1, np.int64))
+
+    def finish(self, rows: Array, labels: Array) -> tuple[Array, Array]:
+        """Add the rows that are left; return the offsets and the totals."""
+        _add_rest(frozen(rows), frozen(labels), self)
+        return self.offsets[:, : rows.shape[1]], self.totals
+
+
+NO_SUMS = Sums.start(np.empty(0), np.empty((0, 0)))
 
 
 @compiled
-def _add_up(
-    rows: Array, weights: Array, labels: Array, exact: Array, offsets: Array, totals: Array
-) -> None:
+def _add_rest(rows: Array, labels: Array, sums: Sums) -> None:
+    add_up(rows, labels, sums, len(rows))
+
+
+@inlined
+def add_up(rows: Array, labels: Array, sums: Sums, end: int) -> None:
+    """Add the rows before `end`, and meanwhile fetch those that a search will want next."""
+    weights, exact, offsets, totals, added = sums
     d, stride = rows.shape[1], exact.shape[1]
-    for i in range(len(rows)):
-        c, weight = np.uint32(labels[i]), weights[min(i, len(weights) - 1)]
+    ahead = min(_AHEAD_ROWS * d, _AHEAD_VALUES)
+    for row in range(added[0], end):
+        i = np.uint64(row)
+        c, weight = np.uint32(labels[i]), weights[min(i, np.uint64(len(weights) - 1))]
         squares = splat(0.0, STEP)
         for j in range(0, d, STEP):
-            prefetch(rows, i * d + j + 1024)
+            prefetch(rows, row * d + j + ahead)
             at = c * stride + j
-            gap = load_wide(rows, i * d + j, d - j) - load(exact, at, STEP)
+            gap = load_wide(rows, row * d + j, d - j) - load(exact, at, STEP)
             squares = squares + gap * gap
             store(offsets, at, load(offsets, at, STEP) + gap * splat(weight, STEP))
         totals[c, 0] += 1
         totals[c, 1] += weight
         totals[c, 2] += weight * total(squares)
+    added[0] = end
 
 
 def row_costs(rows: Array, labels: Array, centres: Array) -> Array:

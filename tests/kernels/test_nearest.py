@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from kmeans_spark.distances import Euclidean
 from kmeans_spark.distances.search import PRUNING, nearest_labels
+from kmeans_spark.rows import Block
 from tests.support import blobs, squared_distances
 
 KINDS = {
@@ -67,6 +69,22 @@ def test_a_bias_is_added_to_the_squared_distance(pruning, seed, n, d, k):
         bias = random.random(k) * (random.random(k) < 0.3)
         assert_nearest(nearest_labels(rows, centres, state, pruning, bias), rows, centres, bias)
         centres = centres + random.normal(0, 0.01, (k, d))
+
+
+@pytest.mark.parametrize("pruning", PRUNING)
+@given(st.integers(0, 2**32), st.integers(1, 700), st.integers(1, 20), st.integers(1, 40))
+def test_sums_are_the_same_to_the_bit_whatever_was_skipped(pruning, seed, n, d, k):
+    random, state = np.random.default_rng(seed), {}
+    block = Block.of(random.normal(size=(n, d)), random.uniform(0.5, 2, n))
+    centres = random.normal(size=(k, d))
+    for step in (0.3, 0.02, 0.0, 0.0):
+        tally, labels = Euclidean(pruning).gather(block, centres, state)
+        gaps, sums = block.rows - centres[labels], np.zeros((k, d))
+        np.add.at(sums, labels, block.weights[:, None] * gaps)
+        assert (tally.sums == sums).all()
+        assert (tally.counts == np.bincount(labels, minlength=k)).all()
+        assert tally.cost == pytest.approx(block.weights @ (gaps**2).sum(axis=1), rel=1e-12)
+        centres = centres + random.normal(0, step, (k, d))
 
 
 @pytest.mark.parametrize("kind", KINDS)

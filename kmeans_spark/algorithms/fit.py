@@ -15,7 +15,7 @@ from .greedy import extend, kmeans_plus_plus
 from .ids import by_size, continuing, matched
 from .lloyd import Run, Stop
 from .sampling import capacity, collect, coreset, sample
-from .seeding import Seeding
+from .seeding import Seeding, filled
 from .shaking import search
 from .swaps import survivors
 from .watch import Watch
@@ -76,8 +76,7 @@ def starts(rows: Rows, distance: Distance, plan: Plan, given: Array | None = Non
             centres = extend(pool, distance, given[survivors(pool, distance, given, k)], k, seed)
         if plan.refine:
             centres = search(pool, distance, centres, seed)
-        # The sample may have fewer distinct rows than the data: the repair then moves the copies.
-        found.append(np.concatenate([centres, np.repeat(centres[:1], k - len(centres), axis=0)]))
+        found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found
 
 

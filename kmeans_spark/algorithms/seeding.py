@@ -35,9 +35,12 @@ class Seeding:
         return self.mode == "k-means++"  # It takes two passes a round.
 
     def centres(self, rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
-        """Exactly k centres. Any shortfall is filled with copies, which Lloyd's repair moves."""
-        found = SEEDINGS[self.mode](rows, distance, k, seed, self)
-        return np.concatenate([found, np.repeat(found[:1], k - len(found), axis=0)])
+        return filled(SEEDINGS[self.mode](rows, distance, k, seed, self), k)
+
+
+def filled(centres: Array, k: int) -> Array:
+    """Exactly k centres. Any shortfall is made up with copies, which Lloyd's repair moves."""
+    return np.concatenate([centres, np.repeat(centres[:1], k - len(centres), axis=0)])
 
 
 def _parallel(rows: Rows, distance: Distance, k: int, seed: Any, how: Seeding) -> Array:

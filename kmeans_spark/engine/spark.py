@@ -102,6 +102,15 @@ class Staged:
             self._target = self.context.union([self._handles] * ways)
             self._lanes = [Lane(p, i, ways) for i in range(ways) for p in range(len(handles))]
 
+    def run_pass(self, chain: Sequence[Derivation], content: bytes, merge: Any, size: int) -> Any:
+        """A pass of a pickled (fn, shared), whose results have about `size` bytes each."""
+        if self._local and size > LARGE_BYTES:
+            with handover(self.context, content) as files:
+                action = tasks.Pass(self.fit, chain, files, merge)
+                return self.run(partial(files.results, action), merge, size)
+        with plans.shipped(self.context, content) as payload:
+            return self.run(tasks.Pass(self.fit, chain, payload, merge), merge, size)
+
     def run(self, action: Any, merge: Callable[[Any, Any], Any], result_bytes: int) -> Any:
         """One job (more, after a loss): the merged results of an action on every lane."""
         task = tasks.Task(action, self._lanes, self._fingerprints)
@@ -233,13 +242,7 @@ class SparkRows:
         result_bytes: int = 0,
     ) -> T:
         content = cloudpickle.dumps((fn, shared))
-        staged, size = self._staged, max(result_bytes, len(content))
-        if staged._local and size > LARGE_BYTES:
-            with handover(staged.context, content) as files:
-                action = tasks.Pass(staged.fit, self._chain, files, merge)
-                return staged.run(partial(files.results, action), merge, size)
-        with plans.shipped(staged.context, content) as payload:
-            return staged.run(tasks.Pass(staged.fit, self._chain, payload, merge), merge, size)
+        return self._staged.run_pass(self._chain, content, merge, max(result_bytes, len(content)))
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> SparkRows:
         recipe = self._staged.context.broadcast(cloudpickle.dumps((fn, shared)))

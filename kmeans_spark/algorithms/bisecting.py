@@ -19,9 +19,10 @@ from ..distances import Distance
 from ..distances.family import Step, Tally
 from ..rows import Array, Block, Rows, State
 from .fit import search_sample
+from .halving import Split, halve, nearer
 from .ids import by_size
 from .lloyd import Run, Stop
-from .splitting import Parents, Split, halve, nearer, whole
+from .splitting import Parents, whole
 from .watch import Watch
 
 
@@ -56,7 +57,8 @@ class Tree:
         nodes = np.append(0, self.first_child[splits][:, None] + np.arange(2))
         numbers = np.zeros(len(self.counts), np.int64)
         numbers[nodes] = np.arange(len(nodes))
-        return Tree(numbers[splits], *(x[nodes] for x in list(self.arrays().values())[1:]))
+        by_node = self.centres, self.counts, self.weights, self.costs
+        return Tree(numbers[splits], *(part[nodes] for part in by_node))
 
     def grown(self, split: Split) -> Tree:
         added = (

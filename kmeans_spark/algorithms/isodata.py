@@ -2,19 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..distances import Distance
+from ..distances.ranking import nearest_others
 from ..rows import Array, Block, Rows, dense, is_sparse
+from .cleanup import Limits, below, fewer
+from .fit import Plan, fit
+from .ids import by_size
+from .ladder import SETTLE
 from .lloyd import Run, Stop
 from .splitting import grow, last
+from .sweep import judge_for, likeliest
+from .watch import Watch
 
 _PIECE_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Isodata:
+    k: int | None  # to start from; None for the number of separate groups
+    most: int
+    rounds: int
+    thresholds: dict[str, Any]  # those of the `Rules` that are not to come from the data
+    stop: Stop
+    seed: Any
+
+    def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[Run, int, Rules]:
+        """The result, the k that it started from, and the rules that it followed."""
+        judge = judge_for(rows, distance, [max(self.most, 100)], self.seed)
+        pool, groups = judge.pool, None
+        if self.k is None or len(self.thresholds) < 3:
+            groups = likeliest(judge, distance, Plan(1, self.seed))
+        found = len(groups.centres) if groups else 1
+        k = self.k or min(found, self.most)
+        start = fit(pool, distance, Plan(k, self.seed, stop=SETTLE))
+        # Thresholds that suit the separate groups, or the start if the data has none.
+        guide = groups if groups and found > 1 else start
+        rules = Rules.suiting(pool, distance, guide, rows.info.count, self.most, self.rounds)
+        if (widest := self.thresholds.get("max_std")) is not None:
+            # Halves of a cluster that is just too wide must not merge again.
+            rules = replace(rules, merge_distance=min(rules.merge_distance, widest))
+        rules = replace(rules, **self.thresholds)
+        (run,) = watch.lloyd(
+            rows, distance, lambda: [rules.apply(pool, distance, start, SETTLE).centres], self.stop
+        )
+        run = rules.apply(rows, distance, run, self.stop)
+        return run.reordered(by_size(run.tally.counts)), k, rules
 
 
 @dataclass(frozen=True)
@@ -31,9 +71,9 @@ class Rules:
         rows: Rows, distance: Distance, run: Run, count: int, most: int, rounds: int
     ) -> Rules:
         """Rules that would leave this clustering as it is, with some room to spare."""
-        widest, sizes = float(column_spreads(rows, distance, run).max()), _sizes(run, count)
+        widest, sizes = float(_column_spreads(rows, distance, run).max()), _sizes(run, count)
         # The halves of a Gaussian are 1.6 deviations apart, and those of a box 1.7.
-        gap = _neighbours(distance, run.centres)[1].min() if len(sizes) > 1 else 4 * widest
+        gap = nearest_others(distance, run.centres)[1].min() if len(sizes) > 1 else 4 * widest
         small = min(sizes.min() / 2, max(2, sizes.mean() / 100))
         return Rules(1.2 * widest, 0.7 * float(gap), int(np.ceil(small)), count, most, rounds)
 
@@ -48,9 +88,9 @@ class Rules:
         return last(grow(rows, distance, run, lambda _, run: self._fewer(distance, run), stop))
 
     def _revised(self, distance: Distance, rows: Rows, run: Run) -> Array | None:
-        if (fewer := self._fewer(distance, run)) is not None:
-            return fewer
-        spreads, tally = column_spreads(rows, distance, run), run.tally
+        if (centres := self._fewer(distance, run)) is not None:
+            return centres
+        spreads, tally = _column_spreads(rows, distance, run), run.tally
         widest = spreads.max(axis=1)
         wide = (widest > self.max_std) & (_sizes(run, self.count) >= 2 * max(1, self.min_size))
         room = max(0, self.most - len(widest))
@@ -66,41 +106,24 @@ class Rules:
 
     def _fewer(self, distance: Distance, run: Run) -> Array | None:
         """The centres after discarding or, failing that, merging; None if neither applies."""
-        centres, weights, sizes = run.centres.copy(), run.tally.weights, _sizes(run, self.count)
-        if len(centres) == 1:
+        if len(run.centres) == 1:
             return None
-        if len(small := np.flatnonzero(sizes < self.min_size)):
+        if len(small := below(_sizes(run, self.count), self.min_size)):
             # The smallest half go first: their rows may lift the others over the limit.
-            small = small[np.argsort(sizes[small], kind="stable")]
-            return np.delete(centres, small[: (len(small) + 1) // 2], axis=0)
-        others, gaps = _neighbours(distance, centres)
-        taken, gone = np.zeros(len(centres), bool), []
-        for one in np.argsort(gaps, kind="stable")[: np.count_nonzero(gaps < self.merge_distance)]:
-            if not taken[pair := [one, others[one]]].any():
-                centres[one] = np.average(centres[pair], axis=0, weights=weights[pair])
-                taken[pair] = True
-                gone.append(others[one])
-        return np.delete(centres, gone, axis=0) if gone else None
+            return np.delete(run.centres, small[: (len(small) + 1) // 2], axis=0)
+        centres, kept = fewer(distance, run, Limits(separation=self.merge_distance))
+        return None if kept.all() else centres[kept]
 
 
 def _sizes(run: Run, count: int) -> Array:
     """The rows in each cluster, estimated if the run is on a sample of `count` rows."""
     tally = run.tally
-    return (
-        tally.counts if tally.counts.sum() == count else tally.weights * count / tally.weights.sum()
-    )
+    if tally.counts.sum() == count:
+        return tally.counts
+    return tally.weights * count / tally.weights.sum()
 
 
-def _neighbours(distance: Distance, centres: Array) -> tuple[Array, Array]:
-    """Each centre's nearest other, and the distance to it."""
-    others, block = np.empty(len(centres), np.int32), Block.of(centres)
-    for part, table in distance.tables(block, centres):
-        table[np.arange(len(table)), np.arange(len(centres))[part]] = np.inf
-        others[part] = table.argmin(axis=1)
-    return others, distance.distances(distance.costs(block, centres, others))
-
-
-def column_spreads(rows: Rows, distance: Distance, run: Run) -> Array:
+def _column_spreads(rows: Rows, distance: Distance, run: Run) -> Array:
     """The root mean square of each column about each cluster's centre."""
     squares = rows.aggregate(_column_squares, (distance, run.centres, run.step.slot))
     return np.sqrt(np.maximum(squares, 0) / run.tally.weights[:, None])

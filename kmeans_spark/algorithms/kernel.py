@@ -20,24 +20,27 @@ _NOISE = 1e-12  # an eigenvalue below this share of the largest is rounding
 _STRAY_SHARE = 0.01  # of an average cluster
 _REACH = 3.0  # in bandwidths: farther landmarks hardly feel each other
 _UNEVEN = 0.3  # the weight of unequal sizes against loose clusters, in choosing a bandwidth
-_AS_GOOD = 0.003
+_AS_GOOD = 0.003  # a difference in that score which does not count
+_RUNG, _MOST_RUNGS = 1.4, 24  # the ratio between the bandwidths that are tried, and their number
+_FARTHEST = 12.0  # in bandwidths: smaller affinities add nothing, and underflow is slow
 
 
 def usual_bandwidth(name: str, landmarks: Array, weights: Array) -> float:
     """Half the median distance between rows; for a polynomial, their root mean square length."""
     if name != "rbf":
         return float(np.sqrt(np.average((landmarks**2).sum(axis=1), weights=weights))) or 1.0
-    return _median_gap(pdist(landmarks), weights) / 2
+    return _half_median_gap(pdist(landmarks), weights)
 
 
-def _median_gap(gaps: Array, weights: Array) -> float:
+def _half_median_gap(gaps: Array, weights: Array) -> float:
+    """Over the weighted pairs of different landmarks; 1 if there are none."""
     pairs = squareform(np.outer(weights, weights), checks=False)[gaps > 0]
     gaps = gaps[gaps > 0]
     if not len(gaps):
-        return 2.0
+        return 1.0
     order = np.argsort(gaps)
     below = np.cumsum(pairs[order])
-    return float(gaps[order[np.searchsorted(below, below[-1] / 2)]])
+    return float(gaps[order[np.searchsorted(below, below[-1] / 2)]]) / 2
 
 
 def principal_map(kernel: Kernel, landmarks: Array, weights: Array, rank: int) -> Nystrom:
@@ -69,10 +72,10 @@ def spectral_map(
     distances = squareform(gaps)
     if bandwidth is not None:
         return _spectrum(landmarks, distances, weights, k, bandwidth)[0]
-    widest = _median_gap(gaps, weights) / 2
+    widest = _half_median_gap(gaps, weights)
     nearest = np.where(distances > 0, distances, np.inf).min(axis=1)
     narrowest = min(widest / 2, float(np.median(nearest)) / 2)
-    rungs = min(24, 1 + int(np.log(widest / narrowest) / np.log(1.4)))
+    rungs = min(_MOST_RUNGS, 1 + int(np.log(widest / narrowest) / np.log(_RUNG)))
     tried: list[tuple[float, Nystrom]] = []
     for width in np.geomspace(widest, narrowest, rungs):
         nystrom, shattered = _spectrum(landmarks, distances, weights, k, float(width))
@@ -92,7 +95,7 @@ def _spectrum(
     kept = np.bincount(parts, weights)[parts] >= _STRAY_SHARE / k
     if kept.sum() > k and weights[kept].sum() > 0.95:
         landmarks, distances, weights = landmarks[kept], distances[kept][:, kept], weights[kept]
-    matrix = np.exp(-0.5 * np.minimum(distances / bandwidth, 12) ** 2)
+    matrix = np.exp(-0.5 * np.minimum(distances / bandwidth, _FARTHEST) ** 2)
     roots = np.sqrt(weights / (matrix @ weights))
     values, vectors = _leading(matrix, roots, k + 1)
     used = np.flatnonzero(values[:k] > _NOISE)
@@ -109,6 +112,7 @@ def _leading(matrix: Array, roots: Array, count: int) -> tuple[Array, Array]:
 
 
 def _looseness(points: Array, weights: Array, k: int, seed: Any) -> float:
+    """The cost of k-means on the points, and a charge that is 0 if the clusters weigh the same."""
     pool, distance = MemoryRows.split(Block.of(points, weights)), Euclidean()
     starts = [kmeans_plus_plus(pool, distance, k, (seed, attempt)) for attempt in range(2)]
     run = min(lloyd(pool, distance, starts, Stop(max_iter=20, tol=1e-2)), key=lambda run: run.cost)

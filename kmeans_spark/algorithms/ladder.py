@@ -37,9 +37,8 @@ class Ladder:
         """Try each k by adding centres to the run below it."""
         for k in sorted(ks):
             if run := self._untried(k, max((j for j in self.runs if j < k), default=0)):
-                self.offer(
-                    extend(self.rows, self.distance, run.centres, k, (self.seed, len(self._tried)))
-                )
+                seed = (self.seed, len(self._tried))
+                self.offer(extend(self.rows, self.distance, run.centres, k, seed))
 
     def descend(self, ks: Iterable[int]) -> None:
         """Try each k by removing the least missed centres from the run above it."""

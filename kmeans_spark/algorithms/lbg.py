@@ -45,7 +45,7 @@ class Codebook:
         count = pool.info.count
         limit = self.k if count == rows.info.count else max(1, count // _ROWS_A_CENTRE)
         # Levels on the sample keep to powers of two, unless they go all the way.
-        early = self if self.k <= limit else replace(self, k=1 << limit.bit_length() - 1)
+        early = self if self.k <= limit else replace(self, k=2 ** (limit.bit_length() - 1))
         policy = partial(early._doubled, distance)
         centres = last(grow(pool, distance, whole(pool, distance), policy, SETTLE)).centres
         return improve(pool, distance, centres, self.seed) if self.refine else centres

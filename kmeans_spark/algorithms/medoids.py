@@ -26,10 +26,10 @@ from .sampling import draw, sample
 from .staged import fit_after_search
 from .watch import Watch
 
-_SAMPLE, _CANDIDATES, _ROUNDS = 20_000, 2000, 3
-_BATCH, _SWEEPS = 64, 5
+_SAMPLE, _CANDIDATES, _ROUNDS = 20_000, 2000, 3  # a round of swaps has its own rows and candidates
+_BATCH, _SWEEPS = 64, 5  # candidates weighed at once, and the most times that each is
 _SEARCH_CELLS = 4 * 10**9  # distances that one round of swaps may read
-_CONTENDERS, _CONTENDER_VALUES = 16, 1 << 22
+_CONTENDERS, _CONTENDER_VALUES = 16, 1 << 22  # in a refit: rows a cluster, and values in all
 _GAIN = 1e-9  # A smaller share of the cost may be rounding.
 
 
@@ -95,9 +95,9 @@ def fit_medoids(
 
     def start(hard: Run) -> list[Array]:
         medoids = family.snapped(rows, hard.step)
-        return [
-            _searched(rows, family, medoids, plan.seed, given is None) if plan.refine else medoids
-        ]
+        if plan.refine:
+            medoids = _searched(rows, family, medoids, plan.seed, afresh=given is None)
+        return [medoids]
 
     plan = replace(plan, stop=replace(plan.stop, tol=0.0))
     return fit_after_search(rows, distance, family, start, plan, given, watch)
@@ -108,10 +108,10 @@ def _searched(rows: Rows, family: Medoids, medoids: Array, seed: Any, afresh: bo
     size = min(count, max(_SAMPLE, 40 * k))
     if size * k > _SEARCH_CELLS // 4:  # Too few swaps could be tried to matter.
         return medoids
-    (cost,) = (tally.cost for tally in family.measure(rows, [Step(medoids, 0)]))
+    cost = family.measure(rows, [Step(medoids, 0)])[0].cost
     # A small table is searched whole, and cheaply enough to start again from random rows.
-    restarts = min(10, 2 * _CANDIDATES**2 // count**2) * afresh
-    for round_ in range(max(1 + restarts, _ROUNDS * (count > _CANDIDATES))):
+    restarts = min(10, 2 * _CANDIDATES**2 // count**2) if afresh else 0
+    for round_ in range(max(1 + restarts, _ROUNDS if count > _CANDIDATES else 1)):
         if cost == 0:
             break
         block = sample(rows, size, (seed, "swaps", round_))
@@ -120,8 +120,9 @@ def _searched(rows: Rows, family: Medoids, medoids: Array, seed: Any, afresh: bo
         if restarts and round_:
             trial = dense(candidates.rows[:k])
         trial = swapped(family, block, trial, candidates)
-        if len(block) == count > _CANDIDATES:  # Candidates were few, but refitting is exact.
-            trial = lloyd(pool, family, [trial], Stop(10, 0.0))[0].centres
+        # With every row at hand but only some as candidates, refitting can still gain.
+        if len(block) == count and count > _CANDIDATES:
+            trial = lloyd(pool, family, [trial], Stop(max_iter=10, tol=0.0))[0].centres
         (tally,) = family.measure(rows, [Step(trial, 0)])
         if tally.cost < cost * (1 - _GAIN) and len(trial) == k and tally.counts.all():
             medoids, cost = trial, tally.cost

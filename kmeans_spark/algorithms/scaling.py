@@ -43,9 +43,14 @@ class Scaling:
         scale = _steady(np.where(info.high > info.low, np.sqrt(info.variance), 1.0))
         if info.sparse or not distance.centred:
             return Scaling(None, scale)
+        # As in `_steady`: the mean, to about a millionth of the deviation.
         grid = np.ldexp(1.0, np.frexp(scale)[1] - 20)
         shift = np.round(info.mean / grid) * grid
         return Scaling(shift, scale, _whitener(rows, scale) if name == "whiten" else None)
+
+    def arrays(self) -> dict[str, Array]:
+        """The parts that are present, by name: none if it changes nothing."""
+        return {name: part for name, part in vars(self).items() if part is not None}
 
     def apply(self, rows: Matrix) -> Matrix:
         if self.shift is not None:

@@ -16,11 +16,12 @@ import numpy as np
 from ..distances import Distance
 from ..rows import Array, Rows
 from .fit import Plan, search_sample, starts
+from .halving import halve
 from .ids import by_size
 from .ladder import SETTLE, Ladder
 from .lloyd import Run, Stop
 from .measures import Partition, last_gain
-from .splitting import Nearest, Parents, grow, halve
+from .splitting import Nearest, Parents, grow
 from .watch import Watch
 
 _ROWS_A_CLUSTER = 3  # with fewer, on average, variances cannot be estimated
@@ -54,7 +55,8 @@ class Search:
         while (best := _best(ladder.runs.values())) not in tried:
             tried.add(best)
             below = max([levels[0], *(k for k in levels if k < best - 1)])
-            near = range(below, min([levels[-1], *(k for k in levels if k > best + 1)]) + 1)
+            above = min([levels[-1], *(k for k in levels if k > best + 1)])
+            near = range(below, above + 1)
             ladder.descend(near)
             ladder.polish(_best(ladder.runs.values()))
             ladder.climb(near)
@@ -65,10 +67,11 @@ class Search:
 
     def _split(self, distance: Distance, most: int, rows: Rows, run: Run) -> Array | None:
         k = len(run.centres)
+        if k >= most:
+            return None
         parents = Parents(Nearest(distance, run.centres), np.arange(k))
-        seed = (self.seed, k)
-        split = k < most and halve(rows, rows, distance, parents, run.centres, Stop(0), seed)
-        if not split:
+        split = halve(rows, rows, distance, parents, run.centres, Stop(max_iter=0), (self.seed, k))
+        if split is None:
             return None
         pairs = np.arange(len(split.centres)).reshape(-1, 2)
         gains = np.array(
@@ -78,7 +81,8 @@ class Search:
                 for parent, pair in zip(split.ids[:, None], pairs, strict=True)
             ]
         )
-        # After the accepted splits come the rejected ones that lower the cost most.
+        # After the accepted splits come the rejected ones that lower the cost most, until a third
+        # of the clusters split.
         saved = run.tally.costs[split.ids] - split.tally.costs[pairs].sum(axis=1)
         count = min(most - k, max(np.count_nonzero(gains > 0), -(-k // 3)))
         chosen = np.lexsort((-saved, gains <= 0))[:count]

@@ -41,23 +41,23 @@ class Bregman(Distance):
     def _terms(self, x: Array, c: Array) -> Array:
         return self.generator(x) - self.generator(c) - self.gradient(c) * (x - c)
 
-    def _is_sparse(self, rows: Matrix) -> bool:
+    def _omits_zeros(self, rows: Matrix) -> bool:
         """Whether the rows have unstored zeros. If not, zero may be outside the domain."""
         return is_sparse(rows) and rows.nnz < rows.shape[0] * rows.shape[1]
 
     def _summed(
         self, rows: Matrix, centres: Array, labels: Array, weights: Array | None = None
     ) -> tuple[Array, Array]:
-        """Each row's cost, and with `weights` each cluster's sum of rows."""
+        """Each row's cost, and with `weights` each cluster's sum of rows (else ignore it)."""
         from scipy.sparse import csr_array
 
-        if self._is_sparse(rows):
+        if self._omits_zeros(rows):
             # The cost of a row of zeros, corrected at the stored values.
             lines = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
             x, c = rows.data.astype(np.float64), centres[labels[lines], rows.indices]
             at_zero = self.generator(np.zeros(1))
             changes = self.generator(x) - at_zero - self.gradient(c) * x
-            costs = self._empty_costs(centres)[labels] + np.bincount(lines, changes, len(labels))
+            costs = self._zero_row_costs(centres)[labels] + np.bincount(lines, changes, len(labels))
             sums = centres if weights is None else sparse_costs(rows, labels, centres, weights)[1]
             return np.maximum(costs, 0), sums
         rows = dense(rows)
@@ -67,14 +67,14 @@ class Bregman(Distance):
         members = (weights, (labels, np.arange(len(labels))))
         return costs, csr_array(members, (len(centres), len(labels))) @ rows
 
-    def _empty_costs(self, centres: Array) -> Array:
+    def _zero_row_costs(self, centres: Array) -> Array:
         return self._terms(np.zeros(1), centres).sum(axis=1)
 
     def _planes(self, centres: Array, sparse: bool) -> Planes:
         """Costs are linear in the row: D(x, c) = D(o, c) - f'(c) (x - o) + a row's term."""
         slopes = self.gradient(centres)
         if sparse:
-            return Planes(np.zeros(centres.shape[1]), slopes, self._empty_costs(centres))
+            return Planes(np.zeros(centres.shape[1]), slopes, self._zero_row_costs(centres))
         # The lowest corner is near rows that are far from zero, and harmless for others.
         origin, labels = centres.min(axis=0), np.arange(len(centres), dtype=np.int32)
         offsets = self._summed(np.tile(origin, (len(centres), 1)), centres, labels)[0]
@@ -82,7 +82,7 @@ class Bregman(Distance):
 
     def _scores(self, rows: Matrix, centres: Array) -> Iterator[tuple[slice, Array]]:
         """Tables of costs, each less a term that depends on the row alone."""
-        sparse = self._is_sparse(rows)
+        sparse = self._omits_zeros(rows)
         origin, slopes, offsets = self._planes(centres, sparse)
         factors, size = np.ascontiguousarray(-slopes.T), max(16, _TABLE_CELLS // len(centres))
         for first in range(0, rows.shape[0], size):
@@ -118,9 +118,8 @@ class Bregman(Distance):
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
         # Sums of rows, not of offsets, so that a column of zeros has a mean of exactly zero.
         labels = self.assign(block, centres, state)
-        return Tally.of(
-            block, labels, *self._summed(block.rows, centres, labels, block.weights)
-        ), labels
+        costs, sums = self._summed(block.rows, centres, labels, block.weights)
+        return Tally.of(block, labels, costs, sums), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         return tally.sums / tally.weights[:, None]
@@ -131,7 +130,7 @@ class _Logarithmic(Bregman):
     """The divergences that have a compiled cost."""
 
     floor: ClassVar[float]  # stands in for smaller values in a logarithm
-    burg: ClassVar[bool] = False
+    burg: ClassVar[bool] = False  # whether f is -log x (Burg's entropy), and not x log x - x
 
     def _summed(
         self, rows: Matrix, centres: Array, labels: Array, weights: Array | None = None
@@ -174,7 +173,7 @@ class GeneralizedI(_Logarithmic):
     def gradient(self, values: Array) -> Array:
         return np.log(np.maximum(values, self.floor))
 
-    def _empty_costs(self, centres: Array) -> Array:
+    def _zero_row_costs(self, centres: Array) -> Array:
         return centres.sum(axis=1)
 
     def outside(self, rows: Matrix) -> Array:

@@ -36,6 +36,7 @@ class Manhattan(Norm):
 
         The tally says how much weight that is, so only values near the old centre are binned.
         """
+        # `first_above` comes negated, as `add_sides` gives it.
         below, above, deviation, last_below, first_above = np.moveaxis(tally.sums, 1, 0)
         weights = np.broadcast_to(tally.weights[:, None], below.shape)
         skip, slack = np.maximum(below, above) - weights / 2, ROUNDING * weights
@@ -43,16 +44,15 @@ class Manhattan(Norm):
         # Values are negated for a walk downwards, so that every walk is upwards.
         up = (above >= below)[moves]
         sign = np.where(up, 1.0, -1.0)
-        centre, low = (
-            sign * step.centres[moves],
-            -np.where(up, first_above[moves], last_below[moves]),
-        )
+        centre = sign * step.centres[moves]
+        low = -np.where(up, first_above[moves], last_below[moves])
         occupied = (weights - below - above > slack)[moves]
         passed = np.where(occupied, centre, np.where(up, last_below[moves], first_above[moves]))
         skip, slack, weight = skip[moves], slack[moves], weights[moves]
         spread = deviation[moves] / weight
         # By Markov's inequality, half the weight is within twice the mean deviation.
         limit = np.maximum(low, np.nextafter(centre + 4 * spread, np.inf))
+        # The share of the cluster's rows that a walk should pass, for a first guess at its end.
         expected = skip / weight + 2 / tally.counts[moves[0]]
         searches = searches_of(
             len(sign),

@@ -18,6 +18,7 @@ from .passes import dense_pieces
 
 _TABLE_CELLS = 1 << 17
 _SLACK = 1e-11  # covers rounding in the bounds
+_TINY, _HUGE = 1e-290, 1e300  # A cost beyond these may have underflowed or overflowed.
 
 
 class Extremes(Tally):
@@ -33,6 +34,7 @@ class Extremes(Tally):
 
 
 def blank_planes(centres: Array, count: int, extremes: int = 2) -> Array:
+    """`count` padded lines a cluster, to add to. The last `extremes` of them take maxima."""
     k, line = len(centres), round_up(centres.shape[1], STEP)
     planes = aligned(k * count, line, np.float64).reshape(k, count, line)
     planes[:, count - extremes :] = -np.inf
@@ -50,6 +52,7 @@ class Norm(Distance):
 
     @property
     def effort(self) -> float:
+        # Small whole and half powers are multiplied out; others take a logarithm.
         if self.p == np.inf or self.p in range(1, 9):
             return 8.0
         return 30.0 if 2 * self.p in range(1, 17) else 120.0
@@ -85,7 +88,7 @@ class Norm(Distance):
         labels, two = np.empty(rows.shape[0], np.int32), np.empty((rows.shape[0], 2))
         for part, table in self._padded_tables(rows, centres):
             best_two(table, len(centres), labels[part], two[part])
-        for i in np.flatnonzero(~(two[:, 0] < 1e300)):  # The powers overflowed: shrink them.
+        for i in np.flatnonzero(~(two[:, 0] < _HUGE)):  # The powers overflowed: shrink them.
             gaps = np.abs(dense(rows[i : i + 1]) - centres)
             with np.errstate(over="ignore"):
                 labels[i] = ((gaps / gaps.max(axis=1).min()) ** self.p).sum(axis=1).argmin()
@@ -100,26 +103,27 @@ class Norm(Distance):
         old, labels, lower = state.get(f"norm {self.p}", (centres[:0], None, None))
         if self.pruning == "none" or not 0 < len(old) <= len(centres):
             labels, two = self._scan(block.rows, centres)
-            lower = self._lower(two[:, 1])
+            lower = self._bound(two[:, 1])
         else:
-            labels, lower = labels.copy(), self._lowered(block, centres, old, labels, lower)
+            labels, lower = labels.copy(), self._moved_bounds(block, centres, old, labels, lower)
             own = self.distances(self.costs(block, centres, labels))
             again = np.flatnonzero(~(own * (1 + _SLACK) < lower))
             labels[again], two = self._scan(block.rows[again], centres)
-            lower[again] = self._lower(two[:, 1])
+            lower[again] = self._bound(two[:, 1])
         state[f"norm {self.p}"] = (centres, labels, lower)
         return labels
 
-    def _lower(self, costs: Array) -> Array:
-        return self.distances(np.where(costs > 1e-290, np.minimum(costs, 1e300), 0)) * (1 - _SLACK)
+    def _bound(self, costs: Array) -> Array:
+        """Distances that are certainly no more than those behind these costs."""
+        return self.distances(np.where(costs > _TINY, np.minimum(costs, _HUGE), 0)) * (1 - _SLACK)
 
-    def _lowered(
+    def _moved_bounds(
         self, block: Block, centres: Array, old: Array, labels: Array, lower: Array
     ) -> Array:
         """The bounds after a move. New centres, and a few that moved far, are measured instead."""
         drift, count = np.full(len(centres), np.inf), len(old)
         moves = self.costs(Block.of(centres[:count]), old, np.arange(count, dtype=np.int32))
-        drift[:count] = self.distances(moves + 1e-290 * (moves > 0))
+        drift[:count] = self.distances(moves + _TINY * (moves > 0))
         order = np.argsort(-drift, kind="stable")
         rest = np.append(drift[order], 0.0)
         measured = len(centres) - count
@@ -131,7 +135,7 @@ class Norm(Distance):
             movers = order[:measured]
             nearest, two = self._scan(block.rows, centres[movers])
             others = np.where(movers[nearest] == labels, two[:, 1], two[:, 0])
-            lower = np.minimum(lower, self._lower(others))
+            lower = np.minimum(lower, self._bound(others))
         return lower
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
@@ -144,11 +148,10 @@ class Norm(Distance):
         for part, rows, weights in dense_pieces(block):
             add_ranges(rows, compact(weights), frozen(labels[part]), planes)
         costs = self.costs(block, centres, labels)
-        tally = Tally.of(block, labels, costs, planes[..., : centres.shape[1]])
-        return self._finished(tally, block, labels, costs)
+        return self._totalled(block, labels, costs, planes[..., : centres.shape[1]])
 
-    def _finished(self, tally: Tally, block: Block, labels: Array, costs: Array) -> Tally:
-        return Extremes(**vars(tally))
+    def _totalled(self, block: Block, labels: Array, costs: Array, extremes: Array) -> Tally:
+        return Extremes(**vars(Tally.of(block, labels, costs, extremes)))
 
     def shift(self, old: Array, new: Array, tally: Tally) -> float:
         """The mean squared move, over the square of a row's typical gap in one column."""
@@ -176,10 +179,10 @@ class Chebyshev(Norm):
 
     p: float = field(default=np.inf, init=False)
 
-    def _finished(self, tally: Tally, block: Block, labels: Array, costs: Array) -> Tally:
-        radii = np.zeros(len(tally.costs))
+    def _totalled(self, block: Block, labels: Array, costs: Array, extremes: Array) -> Tally:
+        tally, radii = Tally.of(block, labels, costs, extremes), np.zeros(len(extremes))
         np.maximum.at(radii, labels, np.where(block.weights > 0, costs, 0))
-        return Radii(tally.counts, tally.weights, radii, tally.sums)
+        return Radii(tally.counts, tally.weights, radii, extremes)
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         return (tally.sums[:, 0] - tally.sums[:, 1]) / 2

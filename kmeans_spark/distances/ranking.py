@@ -35,3 +35,11 @@ def n_nearest(distance: Distance, block: Block, centres: Array, n: int) -> tuple
             chosen = np.lexsort((exact, row))[starts[:, None] + np.arange(n)]
         labels[part], costs[part] = centre[chosen], exact[chosen]
     return labels, costs
+
+
+def nearest_others(distance: Distance, centres: Array) -> tuple[Array, Array]:
+    """For each of two or more centres, the nearest other, and the distance to it."""
+    labels, costs = n_nearest(distance, Block.of(centres), centres, 2)
+    each = np.arange(len(centres))
+    other = (labels[:, 0] == each).astype(int)  # An equal centre may rank before itself.
+    return labels[each, other], distance.distances(costs[each, other])

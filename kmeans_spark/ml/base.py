@@ -42,12 +42,17 @@ class Clusterer(Estimator[M], InputOptions, Storable):
         """How to read rows that are not numbers."""
         return None
 
+    def _derived_width(self) -> int:
+        """Of any rows that `_train` derives, which take memory too."""
+        return 0
+
     def _check(self) -> None:
         """Refuse options that contradict each other, before any row is read."""
 
     def _fit(self, dataset: DataFrame) -> M:
         self._check()
-        with training(dataset, self, self._earlier(), self._features()) as data:
+        earlier, features = self._earlier(), self._features()
+        with training(dataset, self, earlier, features, derived=self._derived_width()) as data:
             return self._train(data)
 
     def watch(

@@ -137,10 +137,6 @@ class BisectingKMeans(Clusterer[BisectingKMeansModel], BisectingOptions):
         tree, run = plan.fit(data.rows, self._distance(), self._watch(data))
         model = self._model(BisectingKMeansModel, data, run)
         model._tree = tree
-        if len(run.centres) < k:
-            small = f", or fewer than {divisible:,} rows" if divisible > 2 else ""
-            model.summary.messages.append(
-                f"The model has {len(run.centres):,} clusters, not {k:,}: each has only equal"
-                f" rows{small}."
-            )
+        small = f", or fewer than {divisible:,} rows" if divisible > 2 else ""
+        model.summary._note_shortfall(k, f"each has only equal rows{small}")
         return model

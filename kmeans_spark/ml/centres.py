@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,7 @@ def _as_centres(value: Any) -> Any:
         return value
     given = value.clusterCenters() if hasattr(value, "clusterCenters") else value
     try:
-        centres = np.array(
-            [np.asarray(getattr(c, "toArray", lambda c=c: c)()) for c in given], float
-        )
+        centres = np.array([c.toArray() if hasattr(c, "toArray") else c for c in given], float)
     except (TypeError, ValueError):
         centres = np.empty(0)
     if centres.ndim != 2 or not centres.size or not (np.abs(centres) < LARGEST).all():
@@ -59,33 +58,32 @@ class CentreClusterer(Clusterer[M], CentreOptions):
         earlier = self.value(self.initialCenters)
         if not isinstance(earlier, ClusterModel):
             return self
-        mine, theirs = Features.of(self), Features.of(earlier)
-        that = self.copy()
-        if mine.vector is None:
-            if theirs.vector is None and any(
-                names and set(names) != set(kept)
-                for names, kept in [
-                    (mine.numeric, theirs.numeric),
-                    (mine.categorical, theirs.categorical),
-                ]
-            ):
-                kept = ", ".join(theirs.numeric + theirs.categorical)
-                raise InputError(f"The earlier model has other features: {kept}.")
-            adopt = theirs.vector is None
-        else:
-            adopt = not self.isSet(self.featuresCol)
-        shared = ["featuresCol", "featuresCols", "categoricalCols"] if adopt else []
+        shared = ["featuresCol", "featuresCols", "categoricalCols"] if self._adopts(earlier) else []
         for name in ("scaling", "distanceMeasure", "p"):
             if self.hasParam(name) and earlier.hasParam(name) and not self.isSet(name):
                 shared.append(name)
         if self.isSet(self.distanceMeasure) and self.getDistanceMeasure() != "minkowski":
             shared = [name for name in shared if name != "p"]
-        that.setParams(**{name: earlier.value(earlier.options()[name]) for name in shared})
+        options = earlier.options()
+        that = self.copy().setParams(**{name: earlier.value(options[name]) for name in shared})
         if that.value(self.scaling) != earlier.value(earlier.scaling):
             raise InputError(
                 f"The earlier model's scaling is {earlier.getScaling()!r}, and is kept."
             )
         return that
+
+    def _adopts(self, earlier: ClusterModel) -> bool:
+        """Whether to read the earlier model's columns. Any that are named here must be the same."""
+        mine, theirs = Features.of(self), Features.of(earlier)
+        if mine.vector is not None:
+            return not self.isSet(self.featuresCol)
+        if theirs.vector is not None:
+            return False
+        pairs = (mine.numeric, theirs.numeric), (mine.categorical, theirs.categorical)
+        if any(names and set(names) != set(kept) for names, kept in pairs):
+            listed = ", ".join(theirs.numeric + theirs.categorical)
+            raise InputError(f"The earlier model has other features: {listed}.")
+        return True
 
     def _earlier(self) -> Space | None:
         earlier = self.value(self.initialCenters)
@@ -114,14 +112,11 @@ class CentreClusterer(Clusterer[M], CentreOptions):
         return to_points(given, (data.space.scaling, distance))
 
     def _plan(self, given: Array | None = None) -> Plan:
-        return Plan(
-            k=len(given) if given is not None and not self.isSet(self.k) else self.value(self.k),
-            seed=self.value(self.seed),
-            seeding=self._seeding(),
-            stop=self._stop(),
-            refine=bool(self.value(self.refine)) and (given is None or self.isSet(self.refine)),
-            restarts=self.value(self.nInit),
-        )
+        plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
+        if given is None:
+            return plan
+        k = plan.k if self.isSet(self.k) else len(given)
+        return replace(plan, k=k, refine=plan.refine and self.isSet(self.refine))
 
     def _centre_model(
         self, kind: type[M], data: Training, run: Run, given: Array | None, found: int | None = None
@@ -139,8 +134,7 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             (found < k, "there are no more distinct rows"),
             (summary.k < found, f"{found - summary.k:,} fell to minClusterSize or mergeDistance"),
         ]
-        if cause := ", and ".join(text for holds, text in causes if holds):
-            summary.messages.append(f"The model has {summary.k:,} clusters, not {k:,}: {cause}.")
+        summary._note_shortfall(k, ", and ".join(text for holds, text in causes if holds))
         if given is not None:
             new = np.flatnonzero(run.origin >= 0)
             old, distance = run.origin[new], self._distance()

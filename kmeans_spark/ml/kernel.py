@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pyspark.sql import DataFrame
 
 from ..algorithms.cells import affordable, cells
-from ..algorithms.fit import Plan, fit
+from ..algorithms.fit import fit
 from ..algorithms.kernel import lost_cost, principal_map, spectral_map, usual_bandwidth
 from ..distances import Distance
 from ..distances.landmarks import KERNELS, Kernel, Nystrom, embed
@@ -20,7 +19,7 @@ from .base import Clusterer
 from .model import ClusterModel, Score
 from .options import Option, option
 from .params import CountOptions, InputOptions, LoopOptions, SeedingOptions
-from .training import Training, training
+from .training import Training
 
 MAX_LANDMARKS = 5000
 
@@ -60,9 +59,7 @@ class KernelOptions(CountOptions, SeedingOptions, LoopOptions, InputOptions):
 class KernelKMeansModel(ClusterModel, KernelOptions):
     """Landmarks, their map into the kernel's feature space, and centres there."""
 
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**values)
-        self._map: Nystrom
+    _map: Nystrom
 
     def clusterCenters(self) -> list[Array]:
         raise InputError(
@@ -109,10 +106,8 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         if k > (count if self.isSet("numLandmarks") else MAX_LANDMARKS):
             raise InputError(f"k is {k:,}, and numLandmarks must be at least that.")
 
-    def _fit(self, dataset: DataFrame) -> KernelKMeansModel:
-        self._check()
-        with training(dataset, self, derived=self.getK() if self._spectral else self._rank) as data:
-            return self._train(data)
+    def _derived_width(self) -> int:
+        return self.value(self.k) if self._spectral else self._rank
 
     @property
     def _spectral(self) -> bool:
@@ -125,14 +120,7 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
     def _train(self, data: Training) -> KernelKMeansModel:
         nystrom = self._nystrom(data.rows)
         points = data.rows.derive(embed, nystrom)
-        plan = Plan(
-            k=self.value(self.k),
-            seed=self.value(self.seed),
-            seeding=self._seeding(),
-            stop=self._stop(),
-            refine=bool(self.value(self.refine)),
-            restarts=self.value(self.nInit),
-        )
+        plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
         run = fit(points, self._distance(), plan, None, self._watch(data))
         lost = lost_cost(data.rows, points, nystrom)
         history = tuple(record | {"cost": record["cost"] + lost} for record in run.history)
@@ -140,11 +128,7 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         model._map = nystrom
         model._setDefault(bandwidth=nystrom.kernel.bandwidth, normalized=nystrom.normalised)
         model.summary.trainingCost += lost
-        if model.summary.k < plan.k:
-            model.summary.messages.append(
-                f"The model has {model.summary.k:,} clusters, not {plan.k:,}: the kernel tells no "
-                "more rows apart."
-            )
+        model.summary._note_shortfall(plan.k, "the kernel tells no more rows apart")
         return model
 
     def _nystrom(self, rows: Rows) -> Nystrom:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..algorithms.cleanup import Limits, cleaned
 from ..algorithms.fit import fit
 from ..algorithms.members import numbered
-from ..algorithms.robust import Limits, cleaned, fit_trimmed
+from ..algorithms.robust import fit_trimmed
 from ..distances.trimmed import CutTally, Trimmed
 from ..rows import Array, Matrix
 from .centres import CentreClusterer, CentreOptions

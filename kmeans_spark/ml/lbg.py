@@ -56,8 +56,6 @@ class LBG(Clusterer[LBGModel], LBGOptions):
                 f"The distortion is {model.distortion:.4g} at {size:,} centres, above the target of"
                 f" {target:.4g}. Raise k."
             )
-        elif not target and size < k:
-            model.summary.messages.append(
-                f"The model has {size:,} clusters, not {k:,}: there are no more distinct rows."
-            )
+        if not target:
+            model.summary._note_shortfall(k, "there are no more distinct rows")
         return model

@@ -22,6 +22,7 @@ from .training import Training
 
 MAX_CELLS = 5000
 _STRAY_SHARE = 0.02  # of an average group
+_USUAL_GROUPS = 4  # for that average, when k is not given
 
 
 class LinkedOptions(LoopOptions, DistanceOptions, InputOptions):
@@ -116,7 +117,8 @@ class LinkedKMeansModel(ClusterModel, LinkedOptions):
         least = self.value(self.minClusterSize)
         if least is None:
             # Plain single link spends its cuts on stray rows, and leaves the shapes joined.
-            usual = 0 if reach is not None else _STRAY_SHARE * self._weights.sum() / (k or 4)
+            average = self._weights.sum() / (k or _USUAL_GROUPS)
+            usual = _STRAY_SHARE * average if reach is None else 0
             least = min(usual, self._tree.largest_minimum(self._weights, k or 2))
         groups = self._tree.cut(self._weights, k, reach, least)
         ids = np.argsort(by_size(np.bincount(groups, self._sizes)))
@@ -164,19 +166,15 @@ class LinkedKMeans(Clusterer[LinkedKMeansModel], LinkedOptions):
         model._sizes, model._weights = run.tally.counts, run.tally.weights
         model._regroup()
         sizes = np.bincount(model._groups, model._sizes).astype(int).tolist()
-        model._summary = replace(
-            model.summary, k=len(sizes), clusterSizes=sizes, messages=self._remarks(model, run.cost)
-        )
+        model._summary = replace(model.summary, k=len(sizes), clusterSizes=sizes)
+        if k := self.value(self.k):
+            limit = "groups of minClusterSize" if len(run.centres) >= k else "distinct rows"
+            model.summary._note_shortfall(k, f"there are no more {limit}")
+        model.summary.messages += self._remarks(model, run.cost)
         return model
 
     def _remarks(self, model: LinkedKMeansModel, cost: float) -> list[str]:
-        k, reach, remarks = self.value(self.k), self.value(self.mergeDistance), []
-        weights, heights = np.bincount(model._groups, model._weights), model._tree.heights
-        if k is not None and len(weights) < k:
-            limit = "groups of minClusterSize" if len(model._groups) >= k else "distinct rows"
-            remarks.append(
-                f"The model has {len(weights):,} clusters, not {k:,}: there are no more {limit}."
-            )
+        reach, heights, remarks = self.value(self.mergeDistance), model._tree.heights, []
         if reach is not None and cost > 0 and len(heights) and np.median(heights) > reach:
             remarks.append(
                 f"Most cells are more than mergeDistance apart ({np.median(heights):.3g}), so they "

@@ -47,7 +47,7 @@ class KMedoidsModel(RankingModel, KMedoidsOptions):
     @property
     def medoidIds(self) -> list[Any] | None:
         """Each medoid's value in `idCol`: a whole number, or else text. None without `idCol`."""
-        return self._ids and list(self._ids)
+        return None if self._ids is None else list(self._ids)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"rows": self._rows, "ids": self._ids}
@@ -85,9 +85,8 @@ class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
         medoid = labeller.column(labeller.features.expression(df))["medoid"]
         whole = isinstance(field(df, name).dataType, T.IntegralType)
         ids = df.select(medoid, column(name) if whole else column(name).cast("string"))
-        lowest = dict(
-            map(tuple, ids.toDF("medoid", "id").groupBy("medoid").agg(F.min("id")).collect())
-        )
+        grouped = ids.toDF("medoid", "id").groupBy("medoid").agg(F.min("id").alias("id"))
+        lowest = {row["medoid"]: row["id"] for row in grouped.collect()}
         return [lowest.get(c) for c in range(model.numClusters)]
 
 

@@ -50,7 +50,7 @@ def _plain(model: ClusterModel) -> tuple[str, Array]:
         reason = "it does not label a row by its nearest centre"
     elif type(scorer.args[0]) not in measures:
         reason = "MLlib knows only the Euclidean and cosine distances"
-    elif model._space._scaling_arrays():
+    elif model._space.scaling.arrays():
         reason = "it scales its features. Scale them with an MLlib stage, and fit without scaling"
     elif Features.of(model).categorical:
         reason = "it encodes categories. Encode them with MLlib's stages, and fit on the result"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
+from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Stop
 from ..algorithms.scaling import SCALINGS
 from ..algorithms.seeding import SEEDINGS, Seeding
@@ -101,6 +102,10 @@ class CountOptions(Configurable):
     k: Option[int] = option(default=2, at_least=1, at_most=10**7, doc="The number of clusters.")
 
 
+class CeilingOptions(Configurable):
+    kMax: Option[int] = option(default=100, at_least=1, at_most=10**5, doc="The most clusters.")
+
+
 class SeedingOptions(Configurable):
     """How starting centres are found."""
 
@@ -117,6 +122,7 @@ class SeedingOptions(Configurable):
         default=1, at_least=1, doc="Restarts, run in shared passes; the best is kept."
     )
 
-    def _seeding(self) -> Seeding:
-        values: Any = map(self.getOrDefault, ("initMode", "initSteps", "oversampling"))
-        return Seeding(*values)
+    def _seeded_plan(self, k: int, seed: int, stop: Stop) -> Plan:
+        mode, steps = self.value(self.initMode), self.value(self.initSteps)
+        seeding = Seeding(mode, steps, self.value(self.oversampling))
+        return Plan(k, seed, seeding, stop, bool(self.value(self.refine)), self.value(self.nInit))

@@ -171,11 +171,8 @@ class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):
         # Statistics by position mean nothing here, and can be very long.
         space = Space(data.space.names[:1], np.zeros(1), np.zeros(1), levels=[alphabet])
         model = self._model(SequenceKMeansModel, replace(data, space=space), run)
+        model.summary._note_shortfall(k, "no sequence chose another")
         remarks = model.summary.messages
-        if model.summary.k < k:
-            remarks.append(
-                f"The model has {model.summary.k:,} clusters, not {k:,}: no sequence chose another."
-            )
         if len(alphabet) == self.value(self.maxSymbols):
             remarks.append(f"Only the {len(alphabet):,} commonest symbols are used (maxSymbols).")
         marks = sorted(set(alphabet) & set(" ,;|>"))

@@ -47,6 +47,7 @@ class BlendedModel(RankingModel, BlendedOptions):
     """The prediction is the nearest centre, which has the largest share."""
 
     def _parameters(self) -> Array:
+        """The centres as the family takes them."""
         return self._centres
 
     def _scorer(self, wanted: frozenset[str]) -> Score:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ..algorithms.scaling import Scaling
 from ..distances import Distance
 from ..rows import Array, Matrix, RowInfo, Rows
+
+_SCALING = "scaling."  # begins the saved names of its parts
 
 
 @dataclass(frozen=True)
@@ -26,26 +28,21 @@ class Space:
 
     def points(self, rows: Rows, distance: Distance) -> Rows:
         """The rows as the distance sees them; the same rows if that changes nothing."""
-        plain = type(distance).prepare is Distance.prepare and not self._scaling_arrays()
+        plain = type(distance).prepare is Distance.prepare and not self.scaling.arrays()
         points = rows if plain else rows.derive(to_points, (self.scaling, distance))
         distance.check(points)
         return points
 
-    def _scaling_arrays(self) -> dict[str, Array]:
-        return {name: part for name, part in vars(self.scaling).items() if part is not None}
-
     def state(self) -> dict[str, Any]:
-        saved = {f"scaling.{name}": part for name, part in self._scaling_arrays().items()}
-        return {
-            "names": self.names,
-            "mean": self.mean,
-            "std": self.std,
-            "levels": self.levels,
-        } | saved
+        scaling = {_SCALING + name: part for name, part in self.scaling.arrays().items()}
+        columns = {"names": self.names, "mean": self.mean, "std": self.std, "levels": self.levels}
+        return columns | scaling
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> Space:
-        parts = {key[8:]: part for key, part in state.items() if key.startswith("scaling.")}
+        parts = {
+            key.removeprefix(_SCALING): state[key] for key in state if key.startswith(_SCALING)
+        }
         return Space(state["names"], state["mean"], state["std"], Scaling(**parts), state["levels"])
 
 

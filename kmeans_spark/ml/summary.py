@@ -51,3 +51,8 @@ class Summary:
         """Everything that JSON can hold."""
         public = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
         return public | {"converged": self.converged}
+
+    def _note_shortfall(self, wanted: int, cause: str) -> None:
+        """Say why, if there are fewer clusters than were wanted."""
+        if self.k < wanted:
+            self.messages.append(f"The model has {self.k:,} clusters, not {wanted:,}: {cause}.")

@@ -6,16 +6,12 @@ from ..algorithms.xmeans import Search
 from ..errors import InputError
 from .base import Clusterer
 from .model import ClusterModel
-from .options import Configurable, Option, option
-from .params import InputOptions, LoopOptions
+from .options import Option, option
+from .params import CeilingOptions, InputOptions, LoopOptions
 from .training import Training
 
 
-class LimitOptions(Configurable):
-    kMax: Option[int] = option(default=100, at_least=1, at_most=10**5, doc="The most clusters.")
-
-
-class XMeansOptions(LimitOptions, LoopOptions, InputOptions):
+class XMeansOptions(CeilingOptions, LoopOptions, InputOptions):
     kMin: Option[int] = option(default=1, at_least=1, at_most=10**5, doc="The fewest clusters.")
 
 
@@ -46,7 +42,7 @@ class XMeans(Clusterer[XMeansModel], XMeansOptions):
             model.summary.messages.append(
                 f"The model has {k:,} clusters, fewer than kMin: there are no more distinct rows."
             )
-        elif least < k >= 0.9 * most:
+        elif k > least and k >= 0.9 * most:
             model.summary.messages.append(
                 "The BIC was still improving near kMax. Either there are more clusters, or they are"
                 " not round Gaussians, which choose_k (--k auto) does not assume."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -57,8 +57,8 @@ def dry_run(source: Source, features: Features) -> None:
         absent = source.rows - source.flawed - each.tally.filled if each.surveyed else None
         values = " | ".join(_short(row[position])[:20] for row in first)
         lines.append([each.name, types[each.name], absent, roles.get(each.name, "kept"), values])
-    how = ", ".join(f"{key} {value!r}" for key, value in source.description.items() if value)
-    show(f"{count(source.rows, 'row')} in {count(len(source.files), 'file')}: {how}\n")
+    size = f"{count(source.rows, 'row')} in {count(len(source.files), 'file')}"
+    show(f"{size}: {source.how_read()}\n")
     show(table(["column", "type", "missing", "use", "first values"], lines, "<"))
 
 
@@ -80,23 +80,23 @@ def trained(summary: dict[str, Any], output: str) -> None:
 
 def predicted(summary: dict[str, Any], output: str) -> None:
     show(f"Labelled {summary['rows_used']:,} of {count(summary['rows'], 'row')}\n")
-    columns = {
-        "cluster": list(range(summary["k"])),
-        "rows": [f"{size:,}" for size in summary["sizes"]],
-        "share": [percent(share) for share in summary["shares"]],
-    }
-    if drift := summary["drift"]:
-        columns["in training"] = [percent(share) for share in drift["training_shares"]]
-    columns["mean distance"] = [figure(mean) for mean in summary["mean_distances"]]
-    if drift:
-        columns["in training "] = [figure(mean) for mean in drift["training_mean_distances"]]
-    lines = list(zip(*columns.values(), strict=True))[:_LINES]
-    text = table(list(columns), lines)
+    drift = summary["drift"] or {}
+    columns: list[tuple[str, Any, Callable[[Any], str]]] = [
+        ("cluster", range(summary["k"]), str),
+        ("rows", summary["sizes"], "{:,}".format),
+        ("share", summary["shares"], percent),
+        ("in training", drift.get("training_shares"), percent),
+        ("mean distance", summary["mean_distances"], figure),
+        ("in training", drift.get("training_mean_distances"), figure),
+    ]
+    shown = [[title, *map(write, values[:_LINES])] for title, values, write in columns if values]
+    header, *lines = zip(*shown, strict=True)
+    text = table(header, lines)
     if summary["outliers"] is not None:
         text += f"\n\nFlagged {count(summary['outliers'], 'outlier')}"
     _finish(text, summary, output)
 
 
-def _finish(table: str, summary: dict[str, Any], output: str) -> None:
+def _finish(text: str, summary: dict[str, Any], output: str) -> None:
     more = f"\n... and {summary['k'] - _LINES:,} more" if summary["k"] > _LINES else ""
-    show(f"{table}{more}\n\nResults are in {output}")
+    show(f"{text}{more}\n\nResults are in {output}")

@@ -2,41 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
 
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
 from kmeans_spark.ml.evaluation import ClusteringEvaluator, Metrics
 from kmeans_spark.ml.features import column
-from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline import display, saved
 from kmeans_spark.pipeline.digest import Digest, require_enough_valid
-from kmeans_spark.pipeline.features import Features, choose, require_numbers
+from kmeans_spark.pipeline.features import Features, choose
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.job import MODEL, Job, started
-from kmeans_spark.pipeline.labelling import PREDICTION, ModelInput
+from kmeans_spark.pipeline.job import Job, started
+from kmeans_spark.pipeline.labelling import PREDICTION, ModelInput, transformed
 from kmeans_spark.pipeline.options import Request
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 from kmeans_spark.pipeline.progress import log, show
-from kmeans_spark.pipeline.settings import EvaluateSettings, FeatureSettings
+from kmeans_spark.pipeline.settings import EvaluateSettings, FeatureSettings, InputSettings
 from kmeans_spark.words import count, plain
 
 _MEASURES = {"euclidean": "squaredEuclidean", "cosine": "cosine"}
 _ADDED = ("distance", "reason", "outlier", "membership", "probability")  # by train and predict
-
-
-@dataclass
-class _Judged(Features):
-    """Features, and the columns that are read beside them as text."""
-
-    beside: list[str] = field(default_factory=list)
-
-    @property
-    def columns(self) -> list[str]:
-        return [*super().columns, *self.beside]
 
 
 def run(request: Request) -> None:
@@ -52,29 +40,30 @@ def run(request: Request) -> None:
         source = job.read(saved.reading_of(model) if model else {})
         labels = settings.label_col and source.find(settings.label_col, "--label-col").name
         predicts = settings.model and "prediction-col" not in request.given
-        clusters = None if predicts else _prediction(source, settings)
-        features = _features(source, settings, model, [*filter(None, [clusters, labels])])
+        clusters = (
+            None if predicts else source.find(settings.prediction_col, "--prediction-col").name
+        )
+        judged = [name for name in (clusters, labels) if name]
+        features = _features(source, settings, model, judged)
         if job.reading.dry_run:
             display.dry_run(source, features)
             return
 
-        beside = [name for name in dict.fromkeys([clusters, labels]) if name]
-        judged = _Judged(**vars(features), beside=[n for n in beside if n not in features.columns])
-        judged.categorical = [*features.categorical, *judged.beside]
-        rows = ModelInput(source, judged).training_rows()
+        texts = [name for name in dict.fromkeys(judged) if name not in features.columns]
+        offered = ModelInput(source, features, texts)
+        rows = offered.training_rows()
+        if texts and job.reading.missing_values:  # not the model's: its markers are its features'
+            rows = rows.withColumns({name: _unmarked(name, job.reading) for name in texts})
         evaluator.setParams(
-            featuresCol=features.whole,
-            featuresCols=features.numeric or None,
-            categoricalCols=features.categorical or None,
+            **features.as_params(),
             weightCol=features.weight,
             predictionCol=clusters or PREDICTION,
             labelCol=labels,
             distanceMeasure=_MEASURES.get(settings.distance or ""),
         )
         with job.journal.stage("evaluate"):
-            metrics = evaluator.metrics(_predicted(model, rows) if predicts else rows, model)
-            weightless = column(features.weight).eqNullSafe(0) if features.weight else F.lit(False)
-            total = rows.where(~weightless).count()
+            metrics = evaluator.metrics(transformed(model, rows) if predicts else rows, model)
+            total = offered.count()
         counts = Digest([metrics.rows], [None], [None], total - metrics.rows)
         if counts.invalid:
             counts.causes["the cluster, a feature or the weight is missing"] = counts.invalid
@@ -94,30 +83,23 @@ def _model(job: Job, settings: EvaluateSettings) -> Any:
         raise InputError("--model decides the features and their scaling, so do not give them too")
     if not path and not own and job.reading.input:
         place = Location(job.spark, job.reading.input)
-        if place.name == ASSIGNMENTS and (place.parent / MODEL).exists():
+        if place.name == ASSIGNMENTS and (place.parent / saved.MODEL).exists():
             path = str(place.parent)
             job.journal.note(
                 "The features and their scaling are those of the model beside the input."
             )
-    if not path:
-        return None
-    if (found := job.find_model(path)) is None:
-        raise InputError(f"there is no model in {path}")
-    job.protect([str(found)])
-    return load_model(str(found))
+    return job.load_model(path) if path else None
 
 
-def _prediction(source: Source, settings: EvaluateSettings) -> str:
-    return source.find(settings.prediction_col, "--prediction-col").name
+def _unmarked(name: str, reading: InputSettings) -> Column:
+    return F.when(~column(name).isin(*reading.missing_values), column(name))
 
 
 def _features(
     source: Source, settings: EvaluateSettings, model: Any, judged: list[str]
 ) -> Features:
     if model:
-        features = saved.features_of(model)
-        for name in features.numeric:
-            require_numbers(source.find(name, "the model"))
+        features = saved.features_in(source, model)
         trained = model.getWeightCol()
         there = trained and any(plain(each.name) == plain(trained) for each in source.fields)
         weight = settings.weight_col or (trained if there else None)
@@ -131,11 +113,6 @@ def _features(
     for line in features.describe():
         log.info("%s", line)
     return features
-
-
-def _predicted(model: Any, rows: Any) -> Any:
-    policy = "impute" if model.getHandleInvalid() == "impute" else "skip"
-    return model.transform(rows, {model.predictionCol: PREDICTION, model.handleInvalid: policy})
 
 
 def _summary(

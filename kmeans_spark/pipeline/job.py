@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import platform
 import time
 from collections import Counter
@@ -18,7 +17,8 @@ from pyspark.sql import Column, SparkSession
 from kmeans_spark import __version__
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
-from kmeans_spark.ml.versions import current
+from kmeans_spark.ml.registry import load_model
+from kmeans_spark.pipeline import saved
 from kmeans_spark.pipeline.commands import COMMANDS
 from kmeans_spark.pipeline.digest import Digest, describe_causes, digest, require_enough_valid
 from kmeans_spark.pipeline.features import Features
@@ -31,19 +31,17 @@ from kmeans_spark.pipeline.output import writing
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.progress import Journal, log
 from kmeans_spark.pipeline.redact import redact, redacted
+from kmeans_spark.pipeline.saved import MODEL
 from kmeans_spark.pipeline.session import is_small, session
 from kmeans_spark.pipeline.settings import InputSettings, OutputSettings, SessionSettings
 from kmeans_spark.words import count
-
-MODEL = "model"
 
 
 @contextmanager
 def started(request: Request, entries: Sequence[str], needs_output: bool = True) -> Iterator[Job]:
     """A job with its session, and its hold on the output folder where it will write `entries`."""
     reading, output = request.settings(InputSettings), request.settings(OutputSettings)
-    if (reading.input is None) == (reading.table is None):
-        raise InputError("give either --input or --table")
+    reading.require_origin()
     if needs_output and not output.output and not reading.dry_run:
         raise InputError("give --output, the folder for the results")
     journal = Journal()
@@ -73,24 +71,25 @@ class Job:
         self.request = request
         self.journal = journal
         self.entries = entries
+        self._trains = MODEL in entries
         self.reading = request.settings(InputSettings)
         self.output = request.settings(OutputSettings)
         self.writes = bool(self.output.output) and not self.reading.dry_run
         self.folder = OutputFolder(spark, self.output.output or ".", self.output.output_table)
         self._cleanup = cleanup
 
-    def find_model(self, path: str) -> Location | None:
-        """The model at `path`, or in the result there; restored first if a kill displaced it."""
-        place = Location(self.spark, path)
-        OutputFolder(self.spark, str(place.parent if place.name == MODEL else place)).mend()
-        places = map(current, (place / MODEL, place))
-        return next((each for each in places if (each / "metadata").is_folder()), None)
+    def load_model(self, path: str) -> Any:
+        """The model that labels the rows, which this run must therefore not replace."""
+        place = saved.find(self.spark, path)
+        if place is None:
+            raise InputError(f"there is no model in {path}")
+        self.protect([str(place)])
+        return load_model(str(place))
 
     def read(self, known: Mapping[str, Any]) -> Source:
         """Survey the input. `known` is how a model's own input was read."""
-        markers = dict.fromkeys([*known.get("missing_values", ()), *self.reading.missing_values])
-        settings = dataclasses.replace(self.reading, missing_values=tuple(markers))
-        keep = MODEL in self.entries and not settings.dry_run
+        settings = self.reading
+        keep = self._trains and not settings.dry_run
         with self.journal.stage("read"):
             files = None
             if settings.input is not None:
@@ -103,7 +102,6 @@ class Job:
             self._cleanup.callback(source.close)
             if files is None:
                 self.protect(source.files)
-        source.description["missing_values"] = list(markers)
         log.info("Read %s from %s", count(source.rows, "row"), settings.input or settings.table)
         self.journal.note(*source.notes)
         return source
@@ -133,7 +131,7 @@ class Job:
         with self.journal.stage("write"):
             assignments = writing.materialise(rows.label(model, self.output, outlier), self.folder)
         with self.journal.stage("count"):
-            counts = digest(assignments, k, with_quantiles=MODEL in self.entries)
+            counts = digest(assignments, k, with_quantiles=self._trains)
         if not counts.rows:
             raise no_rows(self.reading)
         require_enough_valid(counts.invalid, counts.rows, counts.causes, self.output.max_invalid)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kmeans_spark.ml.features import quoted
+from kmeans_spark.ml.features import column
 from kmeans_spark.pipeline.features import Features
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE, Source
 from kmeans_spark.pipeline.settings import OutputSettings
@@ -25,26 +26,27 @@ class Assignments:
     notes: list[str]
 
     def column(self, name: str) -> Column:
-        return F.col(quoted(self.written[name]))
+        return column(self.written[name])
 
 
 class ModelInput:
     """The model's columns under its own names, beside the input's under names that cannot clash."""
 
-    def __init__(self, source: Source, features: Features) -> None:
+    def __init__(self, source: Source, features: Features, texts: Sequence[str] = ()) -> None:
+        """`texts` are more columns to have beside the features, as text."""
         self.features = features
-        wanted = [*features.columns, *filter(None, [features.id, features.weight])]
+        self._any_flawed = bool(source.flawed or features.weight)
+        wanted = [*features.columns, *texts, *filter(None, [features.id, features.weight])]
         self.spelt = {name: source.find(name, "the model").name for name in wanted}
-        self._numbers = [*features.numeric, *filter(None, [features.weight])]
-        labels = [self.spelt[name] for name in features.categorical]
-        table = source.table(
-            {self.spelt[name] for name in self._numbers}, {*labels, *features.identifiers}
-        )
+        numbers = [self.spelt[name] for name in (*features.numeric, features.weight) if name]
+        labels = [self.spelt[name] for name in (*features.categorical, *texts)]
+        table = source.table(set(numbers), {*labels, *features.identifiers})
         self.names = table.names
         views = {name: table.view(spelt) for name, spelt in self.spelt.items()}
-        for name in features.categorical:  # as text, whichever type tonight's file gives them
-            label = views[name].cast("string")
-            views[name] = F.when(~label.isin("", *source.settings.missing_values), label)
+        for name in (*features.categorical, *texts):
+            label = views[name].cast("string")  # whichever type tonight's file gives it
+            markers = () if name in texts else source.settings.missing_values
+            views[name] = F.when(~label.isin("", *markers), label)
         rows = table.frame
         if features.weight:
             rows = rows.withColumn(FLAW, _weight_flaw(features.weight, views[features.weight]))
@@ -56,21 +58,23 @@ class ModelInput:
     def training_rows(self) -> DataFrame:
         return self._frame.where(F.isnull(FLAW)).drop(*self._carried, FLAW, UNREADABLE)
 
+    def count(self) -> int:
+        """All the rows, flawed or not, but for those that a weight of 0 sets aside."""
+        weight = self.features.weight
+        counted = ~column(weight).eqNullSafe(0) if weight else F.lit(True)
+        return self._frame.where(counted | F.col(FLAW).isNotNull()).count()
+
+    def count_flawed(self) -> int:
+        """The rows that `training_rows` leaves out, and that no estimator can therefore count."""
+        return self._frame.where(F.col(FLAW).isNotNull()).count() if self._any_flawed else 0
+
     def label(self, model: Any, settings: OutputSettings, outlier: Column | None) -> Assignments:
         """Every row and column, then what the model adds, then the reason for a null cluster."""
-        imputes = model.getOrDefault("handleInvalid") == "impute"
-        overrides = {
-            "predictionCol": PREDICTION,
-            "distanceCol": DISTANCE,
-            "handleInvalid": "impute" if imputes else "skip",
-        }
-        frame = model.transform(
-            self._frame, {model.getParam(name): value for name, value in overrides.items()}
-        )
+        frame = transformed(model, self._frame)
         extras = [n for n in frame.columns if n not in {*self._frame.columns, PREDICTION, DISTANCE}]
         added = {PREDICTION: settings.prediction_col, DISTANCE: settings.distance_col}
         added |= {name: name for name in extras}
-        values = {name: F.col(quoted(name)) for name in added}
+        values = {name: column(name) for name in added}
         if outlier is not None:
             own = values.pop("outlier", F.lit(False))
             added.pop("outlier", None)
@@ -79,25 +83,39 @@ class ModelInput:
         added[REASON] = "reason"
 
         written, notes = _make_room(self.names, list(added.values()))
-        frame = frame.select(*self._carried, *columns, self._reason(imputes))
+        frame = frame.select(*self._carried, *columns, self._reason(imputes(model)))
         written |= added
         return Assignments(frame.toDF(*written.values()), written, notes)
 
-    def _reason(self, imputes: bool) -> Column:
+    def _reason(self, imputed: bool) -> Column:
         """What is wrong with a row, as causes joined by semicolons."""
         features = self.features
-        values = [F.col(quoted(name)).cast("double") for name in features.numeric]
+        values = [column(name).cast("double") for name in features.numeric]
         labels = [*features.categorical, *filter(None, [features.whole])]
-        values += [F.when(F.col(quoted(name)).isNotNull(), 0.0) for name in labels]
+        values += [F.when(column(name).isNotNull(), 0.0) for name in labels]
         names = F.array(*(F.lit(self.spelt[name]) for name in (*features.numeric, *labels)))
 
         causes = F.array_join(F.zip_with(F.array(*values), names, _cause), "; ")
         unplaced = F.isnull(PREDICTION)
         return F.coalesce(
             F.col(FLAW),
-            F.when(F.lit(True) if imputes else unplaced, F.when(causes != "", causes)),
+            F.when(F.lit(True) if imputed else unplaced, F.when(causes != "", causes)),
             F.when(unplaced, _UNPLACED),
         )
+
+
+def imputes(stage: Any) -> bool:
+    return stage.getHandleInvalid() == "impute"
+
+
+def transformed(model: Any, rows: DataFrame) -> DataFrame:
+    """The rows with PREDICTION and DISTANCE. A bad row gets nulls, even if the model would fail."""
+    overrides = {
+        model.predictionCol: PREDICTION,
+        model.distanceCol: DISTANCE,
+        model.handleInvalid: "impute" if imputes(model) else "skip",
+    }
+    return model.transform(rows, overrides)
 
 
 def _cause(value: Column, name: Column) -> Column:

@@ -52,7 +52,7 @@ class Declared:
     def convert(self, value: Any) -> Any:
         """The value of a flag (text) or of a TOML key, as the option's kind."""
         try:
-            value = _CONVERTERS.get(self.kind, _same)(value)
+            value = _CONVERTERS[self.kind](value) if self.kind in _CONVERTERS else value
         except (TypeError, ValueError):
             wanted = _KIND_NAMES[self.kind]
             shown = "" if self.kind is dict else f", not {value!r}"  # a property may be a secret
@@ -64,11 +64,9 @@ class Declared:
         return value
 
 
-def _same(value: Any) -> Any:
-    return value
+def _from_text_or(*types: type) -> Callable[[Any], Any]:
+    """A converter to the first type. It refuses TOML's other types, so 2.5 never becomes 2."""
 
-
-def _exactly(*types: type) -> Callable[[Any], Any]:
     def convert(value: Any) -> Any:
         if type(value) not in (str, *types):
             raise TypeError
@@ -106,9 +104,9 @@ def _properties(value: Any, prefix: str = "") -> dict[str, str]:
 
 
 _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
-    str: _exactly(str, int),
-    int: _exactly(int),
-    float: _exactly(float, int),
+    str: _from_text_or(str, int),
+    int: _from_text_or(int),
+    float: _from_text_or(float, int),
     bool: _switch,
     tuple: _words,
     dict: _properties,
@@ -132,19 +130,28 @@ def of_settings(settings: Any) -> list[Declared]:
 
 def of_estimator(estimator: Any) -> list[Declared]:
     from kmeans_spark.ml.choosing import choosable
+    from kmeans_spark.ml.registry import ESTIMATORS
 
+    chooses = estimator in ESTIMATORS.values() and choosable(estimator)  # only `train` does
     return [
         Declared(
             _SHORTER_FLAGS.get(option.name, option.flag),
             option.name,
             JOB_DEFAULTS.get(option.name, option.default),
-            option.doc + _CHOOSING * (option.name == "k" and choosable(estimator)),
+            option.doc + _CHOOSING if chooses and option.name == "k" else option.doc,
             tuple if option.kind is list else option.kind,
             tuple(option.choices or ()),
         )
         for option in estimator.options().values()
         if option.name not in SET_BY_THE_JOB
     ]
+
+
+def built(estimator: Any, given: Mapping[str, Any]) -> Any:
+    """An estimator of that class, from its options as given, by flag."""
+    values = JOB_DEFAULTS | converted(of_estimator(estimator), given)
+    with worded_as_flags(estimator):
+        return estimator(**values)
 
 
 @contextmanager

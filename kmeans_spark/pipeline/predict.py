@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline import display, saved
-from kmeans_spark.pipeline.digest import drift, outlier_flag
-from kmeans_spark.pipeline.features import require_numbers
+from kmeans_spark.pipeline.comparing import drift, outlier_flag
 from kmeans_spark.pipeline.job import started
 from kmeans_spark.pipeline.labelling import ModelInput
 from kmeans_spark.pipeline.options import Request
@@ -19,12 +17,8 @@ def run(request: Request) -> None:
     if not settings.model:
         raise InputError("give --model, a saved model or the output folder of train")
     with started(request, [ASSIGNMENTS]) as job:
-        place = job.find_model(settings.model)
-        if place is None:
-            raise InputError(f"there is no model in {settings.model}")
-        job.protect([str(place)])
-        model = load_model(str(place))
-        features, baseline = saved.features_of(model), saved.baseline_of(model)
+        model = job.load_model(settings.model)
+        baseline = saved.baseline_of(model)
         outlier = None
         if settings.flag_outliers is not None:
             if baseline is None:
@@ -32,8 +26,7 @@ def run(request: Request) -> None:
             outlier = outlier_flag(baseline, settings.flag_outliers, settings.tiny_cluster)
 
         source = job.read(saved.reading_of(model))
-        for name in features.numeric:
-            require_numbers(source.find(name, "the model"))
+        features = saved.features_in(source, model)
         if job.reading.dry_run:
             display.dry_run(source, features)
             return

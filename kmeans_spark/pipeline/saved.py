@@ -1,4 +1,4 @@
-"""What a job keeps in a model's notes, and what it can tell of a model that has none."""
+"""Saved models: where to find one, and what a job keeps in it or can tell from it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,25 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.files import Location
+from kmeans_spark.ml.versions import current
 from kmeans_spark.pipeline.digest import Digest
-from kmeans_spark.pipeline.features import Features
+from kmeans_spark.pipeline.features import Features, require_numbers
 from kmeans_spark.pipeline.input.source import Source
+from kmeans_spark.pipeline.output.folder import OutputFolder
+
+MODEL = "model"
+
+
+def find(spark: SparkSession, path: str) -> Location | None:
+    """The model at `path`, or in the result there; restored first if a kill displaced it."""
+    place = Location(spark, path)
+    OutputFolder(spark, str(place.parent if place.name == MODEL else place)).mend()
+    places = map(current, (place / MODEL, place))
+    return next((each for each in places if (each / "metadata").is_folder()), None)
 
 
 def remember(model: Any, source: Source, counts: Digest) -> None:
@@ -40,6 +54,14 @@ def features_of(model: Any) -> Features:
     categorical = list(value("categoricalCols") or ())
     numeric = [name for name in value("featuresCols") or () if name not in categorical]
     return Features(numeric, categorical, None if numeric or categorical else value("featuresCol"))
+
+
+def features_in(source: Source, model: Any) -> Features:
+    """The model's features, once it is clear that the source has numbers for the numeric ones."""
+    features = features_of(model)
+    for name in features.numeric:
+        require_numbers(source.find(name, "the model"))
+    return features
 
 
 def centers_of(model: Any) -> NDArray[np.float64] | None:

@@ -62,6 +62,18 @@ class InputSettings:
     )
     dry_run: bool = setting(False, "Show how the input is read, and write nothing.", bool)
 
+    def __post_init__(self) -> None:
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError("--skip-rows cannot be negative")
+        try:
+            b"\n".decode(self.encoding, "replace")
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding} is not a known text encoding") from None
+
+    def require_origin(self) -> None:
+        if (self.input is None) == (self.table is None):
+            raise InputError("give either --input or --table")
+
 
 @dataclass(frozen=True)
 class OutputSettings:

@@ -8,25 +8,24 @@ import logging
 import time
 import uuid
 from contextlib import ExitStack
+from posixpath import basename
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.files import Location
-from kmeans_spark.ml.features import column
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.ml.streaming import StreamingKMeans, StreamingKMeansModel
-from kmeans_spark.ml.streams import CHECKPOINT, MODEL, StreamFolder
+from kmeans_spark.ml.streams import CHECKPOINT, StreamFolder
 from kmeans_spark.pipeline import display, saved
-from kmeans_spark.pipeline.features import Features, cautions, choose, require_numbers
-from kmeans_spark.pipeline.input.arrivals import Arrived, arrivals, stream_reader
-from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.pipeline.features import Features, cautions, choose
+from kmeans_spark.pipeline.input.arrivals import arrivals, arrived, stream_reader
+from kmeans_spark.pipeline.input.listing import Listing, roots_of
 from kmeans_spark.pipeline.input.opening import open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.labelling import ModelInput
-from kmeans_spark.pipeline.options import JOB_DEFAULTS, Request, converted, of_estimator
+from kmeans_spark.pipeline.options import Request, built, worded_as_flags
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.progress import log, show
 from kmeans_spark.pipeline.session import session
@@ -44,15 +43,14 @@ _MAX_SUMMARY_VALUES = 100_000
 
 def run(request: Request) -> None:
     reading, settings = request.settings(InputSettings), request.settings(StreamSettings)
-    if (reading.input is None) == (reading.table is None):
-        raise InputError("give either --input or --table")
+    reading.require_origin()
     if not settings.output and not reading.dry_run:
         raise InputError("give --output, the folder for the model and the checkpoint")
     if request.settings(FeatureSettings).feature_names:
         raise InputError("stream writes no report, so it has no use for --feature-names")
-    options = converted(of_estimator(StreamingKMeans), request.estimator)
-    estimator = StreamingKMeans(**(JOB_DEFAULTS | options))
-    estimator._check()
+    estimator = built(StreamingKMeans, request.estimator)
+    with worded_as_flags(StreamingKMeans):
+        estimator._check()
     with session(request.settings(SessionSettings), bool(reading.table), False) as spark:
         if reading.dry_run:
             files = Listing(spark, reading.input) if reading.input else None
@@ -62,8 +60,7 @@ def run(request: Request) -> None:
             return
         folder = OutputFolder(spark, str(settings.output))
         if reading.input:
-            place = Location(spark, reading.input)
-            folder.protect([], [place] if place.exists() else place.glob())
+            folder.protect([], roots_of(Location(spark, reading.input)))
         with folder.held():
             _Stream(spark, request, estimator, folder.root).run()
 
@@ -76,7 +73,8 @@ class _Stream:
         self.reading = request.settings(InputSettings)
         self.settings = request.settings(StreamSettings)
         self.choice = request.settings(FeatureSettings)
-        self.folder = StreamFolder(spark, str(root), estimator)
+        with worded_as_flags(StreamingKMeans):
+            self.folder = StreamFolder(spark, str(root), estimator)
         model = estimator.latestModel()
         if model is None and (root / SUMMARY).exists():
             raise InputError(f"{root.name} holds another result; choose another --output")
@@ -96,8 +94,10 @@ class _Stream:
     def _warm_start(self) -> Any:
         if self.settings.warm_start is None:
             return None
-        place = Location(self.spark, self.settings.warm_start)
-        model = load_model(str(place / MODEL if (place / MODEL).exists() else place))
+        place = saved.find(self.spark, self.settings.warm_start)
+        if place is None:
+            raise InputError(f"--warm-start: there is no model in {self.settings.warm_start}")
+        model = load_model(str(place))
         baseline = saved.baseline_of(model)
         self.estimator.setParams(
             initialCenters=model, initialWeights=baseline and baseline["sizes"]
@@ -154,21 +154,18 @@ class _Stream:
 
     def _open(self, batch: DataFrame, number: int, model: Any, cleanup: ExitStack) -> Source:
         spark, known = batch.sparkSession, saved.reading_of(model) if model else {}
-        markers = dict.fromkeys([*known.get("missing_values", ()), *self.reading.missing_values])
-        settings, files = dataclasses.replace(self.reading, missing_values=tuple(markers)), None
+        settings, files = self.reading, None
         if settings.input:
-            files = Arrived(spark, settings.input, self.root / CHECKPOINT, number)
+            files = arrived(spark, settings.input, self.root / CHECKPOINT, number)
             if not files.files:
                 raise NoRows
-            names = [file.rpartition("/")[2] for file in files.files]
-            log.info("Reading %s", listing(names, 4))
+            log.info("Reading %s", listing([basename(file) for file in files.files], 4))
         else:
             settings = dataclasses.replace(settings, table=f"batch_{uuid.uuid4().hex}")
             batch.createTempView(str(settings.table))
             cleanup.callback(spark.catalog.dropTempView, str(settings.table))
         source = open_source(spark, settings, files, known, False)
         cleanup.callback(source.close)
-        source.description["missing_values"] = list(markers)
         for note in source.notes:
             log.info("%s", note)
         return source
@@ -177,20 +174,13 @@ class _Stream:
         resumed = self.estimator._latest
         features = self._features(source, earlier, resumed or self.estimator)
         if resumed is None:
-            self.estimator.setParams(
-                featuresCol=features.whole,
-                featuresCols=features.numeric or None,
-                categoricalCols=features.categorical or None,
-                idCol=features.id,
-            )
-        rows = ModelInput(source, features).training_rows()
-        model = self.estimator.update(rows, number)
+            self.estimator.setParams(**features.as_params(), idCol=features.id)
+        rows = ModelInput(source, features)
+        model = self.estimator.update(rows.training_rows(), number)
         if model is not None and model.hasSummary:
-            used, invalid = model.summary.numRows, model.summary.numInvalid
+            used, invalid = model.summary.numRows, model.summary.numInvalid + rows.count_flawed()
         else:
-            weighted = column(features.weight) != 0 if features.weight else F.lit(True)
-            used, invalid = 0, rows.where(weighted).count()
-        invalid += source.flawed
+            used, invalid = 0, rows.count()
         allowed = self.settings.max_invalid * (used + invalid)
         if invalid > max(allowed, 0 if "max-invalid" in self.request.given else _FEW_ROWS):
             raise InputError(
@@ -212,9 +202,7 @@ class _Stream:
             for line in (*features.describe(), *cautions(source, features)):
                 log.info("%s", line)
             return dataclasses.replace(features, weight=weight)
-        features = saved.features_of(earlier)
-        for name in features.numeric:
-            require_numbers(source.find(name, "the model"))
+        features = saved.features_in(source, earlier)
         return dataclasses.replace(features, weight=weight, id=options.getIdCol() or self.choice.id)
 
     def _saved(self, model: StreamingKMeansModel) -> None:

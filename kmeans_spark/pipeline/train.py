@@ -15,18 +15,13 @@ from kmeans_spark.pipeline.digest import Digest
 from kmeans_spark.pipeline.features import Features, cautions, choose, require_numbers
 from kmeans_spark.pipeline.input.lines import decode
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.job import MODEL, Job, started
-from kmeans_spark.pipeline.labelling import Assignments, ModelInput
-from kmeans_spark.pipeline.options import (
-    JOB_DEFAULTS,
-    Request,
-    converted,
-    of_estimator,
-    worded_as_flags,
-)
+from kmeans_spark.pipeline.job import Job, started
+from kmeans_spark.pipeline.labelling import Assignments, ModelInput, imputes
+from kmeans_spark.pipeline.options import Request, built, of_estimator, worded_as_flags
 from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 from kmeans_spark.pipeline.progress import iterations, log
+from kmeans_spark.pipeline.saved import MODEL
 from kmeans_spark.pipeline.settings import FeatureSettings, TrainSettings
 from kmeans_spark.words import listing, suggestion
 
@@ -45,11 +40,11 @@ def run(request: Request) -> None:
         terms = _read_names(job, choice.feature_names)
         known = saved.reading_of(earlier) if earlier else {}
         source = job.read(known | ({"width": len(terms)} if terms else {}))
-        features = _choose(job, source, choice, earlier)
+        features = _choose(job, source, choice, estimator.getWeightCol(), earlier)
         if job.reading.dry_run:
             display.dry_run(source, features)
             return
-        if estimator.getOrDefault("handleInvalid") != "impute":
+        if not imputes(estimator):
             job.check_early(source, features)
 
         with job.journal.stage("read"):
@@ -82,15 +77,13 @@ def _estimator(request: Request, settings: TrainSettings) -> Any:
     options = of_estimator(ESTIMATORS[name])
     if foreign := sorted(request.estimator.keys() - {option.flag for option in options}):
         raise InputError(f"--algorithm {name} has no option --{foreign[0]}")
-    values = JOB_DEFAULTS | converted(options, choosing.without_values(request))
-    with worded_as_flags(ESTIMATORS[name]):
-        return ESTIMATORS[name](**values)
+    return built(ESTIMATORS[name], choosing.without_values(request))
 
 
 def _warm_start(job: Job, path: str | None) -> Any:
     if path is None:
         return None
-    if place := job.find_model(path):
+    if place := saved.find(job.spark, path):
         return load_model(str(place))
     if str(Location(job.spark, path)) not in (str(job.folder.root), str(job.folder.root / MODEL)):
         raise InputError(f"--warm-start: there is no model in {path}")
@@ -108,16 +101,20 @@ def _read_names(job: Job, path: str | None) -> list[str] | None:
     return [line.strip() for line in text.rstrip().split("\n")]
 
 
-def _choose(job: Job, source: Source, choice: FeatureSettings, earlier: Any) -> Features:
-    if earlier and not (choice.features or choice.categorical):
+def _choose(
+    job: Job, source: Source, choice: FeatureSettings, weight: str | None, earlier: Any
+) -> Features:
+    if earlier:
         # Tonight's file must not change which columns the old centres are taken to describe.
         before = saved.features_of(earlier)
-        for name in before.columns:
+        for name in before.categorical if choice.features else before.columns:
             source.find(name, "the model of --warm-start")
         choice = dataclasses.replace(
-            choice, features=tuple(before.columns), categorical=tuple(before.categorical)
+            choice,
+            features=choice.features or tuple(before.columns),
+            categorical=choice.categorical or tuple(before.categorical),
         )
-    features = choose(source, choice, job.request.estimator.get("weight-col"))
+    features = choose(source, choice, weight)
     if features.whole and job.request.settings(TrainSettings).algorithm != "sequence":
         column = source.find(features.whole, "--features")
         if column.kind == "text":
@@ -130,9 +127,7 @@ def _choose(job: Job, source: Source, choice: FeatureSettings, earlier: Any) -> 
 
 def _bind(estimator: Any, features: Features, earlier: Any) -> Any:
     values = {
-        "featuresCol": features.whole,
-        "featuresCols": features.numeric,
-        "categoricalCols": features.categorical,
+        **features.as_params(),
         "idCol": features.id,
         "weightCol": features.weight,
         "initialCenters": earlier,
@@ -198,12 +193,13 @@ def _summary(
     model: Any, names: list[str], features: Features, settings: TrainSettings, earlier: Any
 ) -> dict[str, Any]:
     fit, centers = model.summary, saved.centers_of(model)
-    small = centers is not None and centers.size <= _MAX_SUMMARY_VALUES
+    if centers is not None and centers.size > _MAX_SUMMARY_VALUES:
+        centers = None
     return {
         "algorithm": settings.algorithm,
         "k": fit.k,
         "features": names,
-        "centers": centers.tolist() if small and centers is not None else None,
+        "centers": None if centers is None else centers.tolist(),
         "sizes": list(fit.clusterSizes),
         "cost": fit.trainingCost,
         "iterations": fit.numIter,

@@ -14,6 +14,14 @@ from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings, Sessi
 
 
 @pytest.fixture
+def on_the_driver(spark):
+    """As under the defaults; the library's tests cover the distributed passes."""
+    spark.conf.unset("spark.kmeans.driverBytes")
+    yield
+    spark.conf.set("spark.kmeans.driverBytes", "0")
+
+
+@pytest.fixture
 def save(tmp_path):
     def write(content, name="input.csv"):
         path = tmp_path / name

@@ -7,13 +7,7 @@ from sklearn.preprocessing import scale
 from kmeans_spark.pipeline.choosing import values_of
 from kmeans_spark.pipeline.cli import main, parse
 
-
-@pytest.fixture(autouse=True)
-def on_the_driver(spark):
-    """As under the defaults; the library's tests cover the distributed passes."""
-    spark.conf.unset("spark.kmeans.driverBytes")
-    yield
-    spark.conf.set("spark.kmeans.driverBytes", "0")
+pytestmark = pytest.mark.usefixtures("on_the_driver")
 
 
 @pytest.mark.parametrize(
@@ -86,3 +80,28 @@ def test_evaluate_takes_any_column_and_needs_no_output(spark, blobs, save, capsy
     out, rest = capsys.readouterr().out, blobs[1:]
     assert "3 clusters of 59 of 60 rows" in out
     assert f"{metrics.silhouette_score(rest[['x', 'y.z']], rest.kind):.6g}" in out
+
+
+def test_evaluate_counts_the_rows_that_it_cannot_read(command, blobs, save):
+    table = blobs.assign(w=[0] * 10 + [-1] * 15 + [1] * 35).to_csv(index=False)
+    path = save(table + "9001,1,2,red,1,extra\n" * 5)
+    done = command("evaluate", input=path, prediction_col="kind", weight_col="w")
+    assert "20 of 55 rows" in done.refusal
+
+
+def test_a_marker_of_missing_measurements_spares_ids_clusters_and_classes(
+    command, blobs, save, tmp_path
+):
+    table = blobs.assign(id=range(60), kind=blobs.kind.factorize()[0])
+    path = save(table.to_csv(index=False))
+    trained = command("train", "--no-report", input=path, k=3, exclude="kind", missing_values=0)
+    assert trained.assignments.id.tolist() == list(range(60))
+
+    options = {"label_col": "kind", "prediction_col": "kind", "output": tmp_path / "scores"}
+    found = command("evaluate", input=path, model=trained.folder, **options).summary
+    assert (found["k"], found["rows_used"], found["metrics"]["ari"]) == (3, 60, 1)
+    assignments = trained.folder / "assignments"
+    found = command(
+        "evaluate", input=assignments, missing_values=2, output=tmp_path / "two"
+    ).summary
+    assert (found["k"], found["rows_used"]) == (2, 50)

@@ -16,24 +16,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "kmeans_spark.pipeline"]
-
-# Runs the command, and kills its own process group, JVM and all, after the named step.
-KILLED_AFTER = """
-import os, signal, sys
-from kmeans_spark.files import Location
-from kmeans_spark.pipeline.cli import main
-
-method, ending = sys.argv[1:3]
-original = getattr(Location, method)
-
-def step(self, *arguments):
-    original(self, *arguments)
-    if ending in str(arguments[0] if method == "rename" else self):
-        os.killpg(0, signal.SIGKILL)
-
-setattr(Location, method, step)
-main(sys.argv[3:])
-"""
+KILLED = [sys.executable, Path(__file__).with_name("killed.py")]
 
 
 def run(*arguments, cwd, **environment):
@@ -63,8 +46,7 @@ def test_after_a_kill_one_whole_result_remains_and_the_command_runs_again(
 ):
     out = command("train", input=blobs_csv, k=2).folder
     again = [f"--input={blobs_csv}", "--k=3", "--overwrite", "--checkpoint-seconds=0"]
-    script = [sys.executable, "-c", KILLED_AFTER, method, ending]
-    killed = run(*script, "train", f"--output={out}", *again, cwd=tmp_path)
+    killed = run(*KILLED, method, ending, "train", f"--output={out}", *again, cwd=tmp_path)
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
     labelled = command("predict", model=out / "model", input=blobs_csv, output=tmp_path / "labels")

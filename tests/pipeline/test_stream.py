@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -28,16 +29,14 @@ def arrive(save):
 
 
 @pytest.fixture
-def on_the_driver(spark):
-    """As by default; and with Spark's log of files merged often enough for a test to meet it."""
+def compacted_log(spark):
+    """Spark's log of files is merged often enough for a test to meet it."""
     spark.conf.set("spark.sql.streaming.fileSource.log.compactInterval", 2)
-    spark.conf.set("spark.kmeans.driverBytes", 1 << 20)
     yield
     spark.conf.unset("spark.sql.streaming.fileSource.log.compactInterval")
-    spark.conf.set("spark.kmeans.driverBytes", 0)
 
 
-@pytest.mark.usefixtures("on_the_driver")
+@pytest.mark.usefixtures("on_the_driver", "compacted_log")
 def test_files_are_learnt_once_as_people_save_them(command, arrive, tmp_path):
     def stream(**options):
         return command("stream", "--once", input=tmp_path / "in", files_per_batch=1, **options)
@@ -65,13 +64,26 @@ def test_files_are_learnt_once_as_people_save_them(command, arrive, tmp_path):
     assert "another input" in command("stream", "--once", input=tmp_path / "in/day=2").refusal
 
 
+@pytest.mark.usefixtures("on_the_driver")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.json", '{"x": 1, "w": 1}\n{"x": 2\n{"x": 3\n'), ("a.csv", "x,w\n1,1\n2,\n3,-1\n4,0\n")],
+)
+def test_broken_lines_and_bad_weights_count_as_unusable(command, arrive, name, text):
+    options = {"weight_col": "w"} if name == "a.csv" else {}
+    done = command("stream", "--once", input=arrive(name, text).parent, max_invalid=0.5, **options)
+    assert "2 of 3 rows" in done.refusal
+
+
 def test_mistakes_are_refused_before_anything_is_read(command, arrive, tmp_path):
     file = arrive("a.csv", "x\n1\n")
     assert "not a folder" in command("stream", input=file).refusal
     assert (
         "inside the input" in command("stream", input=file.parent, output=file.parent / "o").refusal
     )
-    assert "not both" in command("stream", input=file.parent, half_life=1, decay_factor=0.5).refusal
+    both = command("stream", input=file.parent, half_life=1, decay_factor=0.5)
+    assert "--decay-factor or --half-life, not both" in both.refusal
+    assert "no model in" in command("stream", input=file.parent, warm_start=file.parent).refusal
     assert "at least 1" in command("stream", input=file.parent, files_per_batch=0).refusal
     (tmp_path / "out/model/metadata").mkdir(parents=True)
     assert "not a stream's" in command("stream", input=file.parent).refusal
@@ -90,10 +102,10 @@ def test_a_file_that_is_still_being_written_is_waited_for(spark, save, tmp_path,
             os.utime(path, (clock[0], clock[0]))
 
     monkeypatch.setattr(arrivals, "time", SimpleNamespace(time=lambda: clock[0], sleep=sleep))
-    assert arrivals.Arrived(spark, str(path.parent), checkpoint, 0).files == [f"file:{path}"]
+    assert arrivals.arrived(spark, str(path.parent), checkpoint, 0).files == [f"file:{path}"]
     assert path.read_text() == "x\n1\n2\n"
     path.unlink()
-    assert arrivals.Arrived(spark, str(path.parent), checkpoint, 0).files == []
+    assert arrivals.arrived(spark, str(path.parent), checkpoint, 0).files == []
 
 
 @pytest.mark.slow
@@ -115,34 +127,15 @@ def test_a_table_continues_a_trained_model_and_a_broken_batch_stops_it(
         spark.sql("drop table arriving")
 
 
-# Kills its own process group, JVM and all, on the first write to a path with these words.
-KILLED_AFTER = """
-import os, signal, sys
-from kmeans_spark.files import Location
-from kmeans_spark.pipeline.cli import main
-
-method, words = sys.argv[1], sys.argv[2].split()
-original = getattr(Location, method)
-
-def step(self, *arguments):
-    original(self, *arguments)
-    if all(word in str(self) for word in words):
-        os.killpg(0, signal.SIGKILL)
-
-setattr(Location, method, step)
-sys.exit(main(sys.argv[3:]))
-"""
-
-
 @pytest.mark.slow
-@pytest.mark.usefixtures("on_the_driver")
+@pytest.mark.usefixtures("on_the_driver", "compacted_log")
 def test_a_killed_and_restarted_stream_equals_an_unbroken_one(command, arrive, tmp_path):
     random = np.random.default_rng(0)
     for i in range(4):
         rows = random.normal(size=(200, 2)) + 20 * random.integers(i + 1, size=(200, 1))
         arrive(f"{i}.csv", "x,y\n" + "".join(f"{x},{y}\n" for x, y in rows))
     flags = [f"--input={tmp_path / 'in'}", "--k=4", "--half-life=2", "--files-per-batch=1"]
-    out, script = tmp_path / "killed", [sys.executable, "-c", KILLED_AFTER]
+    out, script = tmp_path / "killed", [sys.executable, Path(__file__).with_name("killed.py")]
 
     def start(*arguments, output=out):
         line = [*script, *arguments, "stream", f"--output={output}", *flags]

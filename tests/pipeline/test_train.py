@@ -114,6 +114,18 @@ def test_a_warm_start_from_the_output_itself_keeps_the_clusters_numbers(
     assert second.report.count("x went from") == 3
 
 
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_warm_start_gives_features_and_categories_each_its_own_default(
+    command, blobs, blobs_csv, save
+):
+    first = command("train", "--no-report", input=blobs_csv, k=3, categorical="kind")
+    path = save(blobs.assign(extra=np.arange(60) % 7).to_csv(index=False))
+    nightly = ("train", "--no-report", "--overwrite", "--warm-start", first.folder)
+    expected = first.summary["features"]
+    assert command(*nightly, input=path, features="x,y.z").summary["features"] == expected
+    assert command(*nightly, input=path, categorical="kind").summary["features"] == expected
+
+
 def test_an_interrupted_fit_resumes_to_the_same_result(command, save, tmp_path, monkeypatch):
     table = pd.DataFrame(np.random.default_rng(1).random((300, 2)) * [1, 9], columns=["a", "b"])
     options = {"input": save(table.to_csv(index=False)), "k": 7, "checkpoint_seconds": 0}

@@ -13,7 +13,7 @@ from pyspark.sql.streaming.readwriter import DataStreamReader
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
-from kmeans_spark.pipeline.input.listing import _GLOB, Listing, literal
+from kmeans_spark.pipeline.input.listing import Listing, is_glob, pattern_of
 from kmeans_spark.pipeline.progress import log
 
 _UNFINISHED = re.compile(r"/[_.][^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$|~$")
@@ -29,26 +29,18 @@ def stream_reader(spark: SparkSession, files_per_batch: int | None) -> DataStrea
 def arrivals(spark: SparkSession, path: str, files_per_batch: int | None) -> DataFrame:
     """A stream whose batches are the new files, oldest first."""
     place = Location(spark, path)
-    if not (place.is_folder() or (_GLOB.search(path) and not place.exists())):
+    if not (place.is_folder() or (is_glob(path) and not place.exists())):
         raise InputError(f"--input {path} is not a folder; a stream watches one for new files")
     schema = spark.read.format("binaryFile").load([]).schema
     reader = stream_reader(spark, files_per_batch).format("binaryFile").schema(schema)
-    pattern = literal(str(place)) if place.exists() else str(place)
-    return reader.option("recursiveFileLookup", True).load(pattern).select("path")
+    return reader.option("recursiveFileLookup", True).load(pattern_of(place)).select("path")
 
 
-class Arrived(Listing):
+def arrived(spark: SparkSession, path: str, checkpoint: Location, batch: int) -> Listing:
     """The files of one batch. There may be none."""
-
-    def __init__(self, spark: SparkSession, path: str, checkpoint: Location, batch: int) -> None:
-        place = Location(spark, path)
-        self.spark, self.roots = spark, [place]
-        named = [file for file in _named(checkpoint, batch) if not _UNFINISHED.search(file)]
-        self.files = [str(each) for each in _settled([place.at(file) for file in named])]
-        self.given = self.files[0] if len(self.files) == 1 else path
-        self._pattern = [literal(file) for file in self.files]  # type: ignore[assignment]
-        exists = place.exists()
-        self._base = str(place) if exists else _GLOB.split(str(place))[0].rpartition("/")[0]
+    place = Location(spark, path)
+    named = [place.at(file) for file in _named(checkpoint, batch) if not _UNFINISHED.search(file)]
+    return Listing(spark, path, [str(each) for each in _settled(named)])
 
 
 def _named(checkpoint: Location, batch: int) -> list[str]:

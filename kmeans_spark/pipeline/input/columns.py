@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from kmeans_spark.pipeline.input.cells import numeric_markers
 from kmeans_spark.pipeline.input.part import Conversion, Part
 from kmeans_spark.pipeline.input.source import Field
 from kmeans_spark.pipeline.input.survey import Survey, Tally
@@ -14,6 +15,7 @@ class Columns:
     def __init__(self, parts: Sequence[Part], surveys: Sequence[Survey], usual: str | None) -> None:
         """`usual` is the decimal mark of numbers such as 1,234 if the input proves none."""
         self.whole = Survey.total(surveys)
+        self._markers = parts[0].settings.missing_values
         self._numbers = dict.fromkeys(self.whole.columns, 0)
         self._doubts: dict[str, str] = {}
         self._proven: set[str] = set()
@@ -60,8 +62,16 @@ class Columns:
         """For each part, how its cells become the columns that a model and the output need."""
         types = {each.name: self._type(each, numbers, labels) for each in self.fields}
         numeric = [name for name, kind in types.items() if kind != "string"]
+        # That 0 marks a missing measurement does not make id 0 or cluster 0 missing.
+        words = tuple(each for each in self._markers if not numeric_markers([each]))
+        markers = {
+            name: words if name in labels and name not in numbers else self._markers
+            for name in numeric
+        }
         return [
-            Conversion(types, frozenset(name for name in numeric if marks.get(name) == ","))
+            Conversion(
+                types, frozenset(name for name in numeric if marks.get(name) == ","), markers
+            )
             for marks in self._decimals
         ]
 

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
+from posixpath import basename
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -17,12 +18,12 @@ from pyspark.sql import DataFrame
 from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.pipeline.input.columns import Columns
 from kmeans_spark.pipeline.input.layout import SEPARATOR_NAMES, Layout, sniff
-from kmeans_spark.pipeline.input.lines import splits_into_lines
 from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.part import Conversion, Part
+from kmeans_spark.pipeline.input.passes import per_partition, while_surveying
 from kmeans_spark.pipeline.input.records import UnclosedQuote
 from kmeans_spark.pipeline.input.source import Source, Table
-from kmeans_spark.pipeline.input.survey import Survey, per_partition, while_surveying
+from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.pipeline.settings import InputSettings
 from kmeans_spark.words import count, excerpt, listing, plain
 
@@ -56,7 +57,6 @@ class Delimited(Source):
 
     def _layouts(self) -> dict[Layout, list[str]]:
         encoding = self.settings.encoding
-        splits_into_lines(encoding)
         by_top: dict[str, Layout] = {}
 
         def layout_of(file: str) -> Layout:
@@ -68,7 +68,7 @@ class Delimited(Source):
                     return known
                 layout = sniff(head, self.settings)
             except InputError as error:
-                raise InputError(f"{file.rpartition('/')[2]}: {error}") from None
+                raise InputError(f"{basename(file)}: {error}") from None
             top = "".join(line + "\n" for line in head.split("\n")[: layout.skip])
             if layout.header and len(by_top) < 100 and head[len(top) :].strip():
                 by_top[top] = layout
@@ -96,7 +96,7 @@ class Delimited(Source):
         for part, members in parts[1:]:
             shared = set(part.names) & set(first.names)
             by_position = not part.layout.header and part.names != first.names
-            pair = " and ".join(each[0].rpartition("/")[2] for each in (first_members, members))
+            pair = f"{basename(first_members[0])} and {basename(members[0])}"
             if by_position or 2 * len(shared) < max(len(part.names), len(first.names)):
                 raise InputError(
                     f"{pair} have different columns ({listing(first.names, 6)} against"

@@ -65,8 +65,6 @@ class Layout:
 def sniff(head: str, settings: InputSettings) -> Layout:
     """The layout of a file that starts with `head`. Whatever the settings give is not guessed."""
     skipped = settings.skip_rows or 0
-    if skipped < 0:
-        raise InputError("--skip-rows cannot be negative")
     *titles, text = head.split("\n", skipped)
     layout = _dialect(text, settings)
     lines = ((cells, end) for cells, end in layout.rows(layout.normalise(text)) if any(cells))

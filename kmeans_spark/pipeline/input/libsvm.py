@@ -14,8 +14,8 @@ from pyspark.sql import types as T
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.input.lines import pieces
 from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.pipeline.input.passes import Batches, per_partition
 from kmeans_spark.pipeline.input.source import Field, Source, Table, with_sound_rows
-from kmeans_spark.pipeline.input.survey import per_partition
 from kmeans_spark.pipeline.settings import InputSettings
 from kmeans_spark.words import excerpt
 
@@ -66,7 +66,7 @@ class Libsvm(Source):
         return Table(self._kept(self._where(rows)))
 
 
-def _parse(batches: Iterator[pa.RecordBatch], encoding: str) -> Iterator[_Rows]:
+def _parse(batches: Batches, encoding: str) -> Iterator[_Rows]:
     for piece in pieces(batches, encoding):
         for text in piece.texts:
             lines = pc.replace_substring_regex(pa.array(text.split("\n")), r"#.*|\sqid:\d+", "")
@@ -92,7 +92,7 @@ def _parse(batches: Iterator[pa.RecordBatch], encoding: str) -> Iterator[_Rows]:
             yield _Rows(labels, starts.astype(np.int32), pairs[:, 0].astype(np.int32), pairs[:, 1])
 
 
-def _extent(encoding: str, batches: Iterator[pa.RecordBatch]) -> tuple[int, int, int]:
+def _extent(encoding: str, batches: Batches) -> tuple[int, int, int]:
     """The number of rows, the first index (0 or 1) and the highest."""
     count, low, high = 0, 1, 0
     for rows in _parse(batches, encoding):
@@ -101,9 +101,7 @@ def _extent(encoding: str, batches: Iterator[pa.RecordBatch]) -> tuple[int, int,
     return count, low, high
 
 
-def _vectors(
-    encoding: str, first: int, width: int, batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+def _vectors(encoding: str, first: int, width: int, batches: Batches) -> Batches:
     for rows in _parse(batches, encoding):
         size = len(rows.labels)
         parts = {

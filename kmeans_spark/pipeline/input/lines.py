@@ -25,10 +25,7 @@ class Piece:
 
 def splits_into_lines(encoding: str) -> bool:
     """Whether line ends can be found in the bytes without decoding them, unlike in UTF-16."""
-    try:
-        return b"\r\n".decode(encoding, "replace") == "\r\n"
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is not a known text encoding") from None
+    return b"\r\n".decode(encoding, "replace") == "\r\n"
 
 
 def decode(data: bytes, encoding: str, whole: bool = True) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from posixpath import basename
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
@@ -41,32 +42,58 @@ def literal(path: str) -> str:
     return _GLOB.sub(r"\\\g<0>", path)
 
 
+def is_glob(path: str) -> bool:
+    return bool(_GLOB.search(path))
+
+
+def pattern_of(place: Location) -> str:
+    """What Spark must be given for a path: a glob only if nothing has that very name."""
+    return literal(str(place)) if place.exists() else str(place)
+
+
+def roots_of(place: Location) -> list[Location]:
+    """The files and folders that a path or a glob names."""
+    return [place] if place.exists() else place.glob()
+
+
 class Listing:
-    def __init__(self, spark: SparkSession, path: str) -> None:
+    def __init__(self, spark: SparkSession, path: str, only: Sequence[str] | None = None) -> None:
+        """`only` names the files, where a stream has already found them."""
         self.spark = spark
         self.given = path
-        place = Location(spark, path)
-        exists = place.exists()
-        self.roots = [place] if exists else place.glob()
+        self.place = Location(spark, path)
+        self._patterns = [pattern_of(self.place)] if only is None else list(map(literal, only))
+        self.files = self._search() if only is None else list(only)
+
+    def _search(self) -> list[str]:
+        place, path = self.place, self.given
         if not self.roots:
-            nearby = (
-                [each.name for each in place.parent.children()] if place.parent.exists() else []
-            )
-            raise InputError(f"there is no file or folder {path}{suggestion(place.name, nearby)}")
-        self._pattern = literal(str(place)) if exists else str(place)
-        self._base = str(place) if exists else _GLOB.split(str(place))[0].rpartition("/")[0]
-        if exists and place.is_folder() and (place / "_delta_log").exists():
+            nearby = place.parent.children() if place.parent.exists() else []
+            hint = suggestion(place.name, [each.name for each in nearby])
+            raise InputError(f"there is no file or folder {path}{hint}")
+        if place.is_folder() and (place / "_delta_log").exists():
             raise InputError(f"{path} is a Delta table: read it with --table 'delta.`{path}`'")
-        found = spark.read.format("binaryFile").option("recursiveFileLookup", True)
-        paths = (unquote(uri) for uri in found.load(self._pattern).inputFiles())
-        self.files = sorted(each for each in paths if each.rpartition("/")[2][0] not in "_.")
-        if not self.files:
+        reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)
+        found = map(unquote, reader.load(self._patterns).inputFiles())
+        files = sorted(file for file in found if not basename(file).startswith(("_", ".")))
+        if not files:
             raise InputError(
                 f"{path} holds no data files (Spark ignores names that start with _ or .)"
             )
+        return files
+
+    @cached_property
+    def roots(self) -> list[Location]:
+        return roots_of(self.place)
+
+    @cached_property
+    def _base(self) -> str:
+        """The path itself, or a glob's last folder before any wildcard."""
+        path = str(self.place)
+        return path if self.place.exists() else _GLOB.split(path)[0].rpartition("/")[0]
 
     def locate(self, file: str) -> Location:
-        return self.roots[0].at(file)
+        return self.place.at(file)
 
     def format(self) -> str:
         by_format: dict[str | None, str] = {}
@@ -74,15 +101,16 @@ class Listing:
             extension = _COMPRESSED.sub("", file.lower()).rpartition(".")[2]
             by_format.setdefault(_BY_EXTENSION.get(extension), file)
         if len(by_format.keys() - {None}) > 1:
-            names = [file.rpartition("/")[2] for file in by_format.values()]
+            names = [basename(file) for file in by_format.values()]
             raise InputError(
                 f"{self.given} holds files of several formats ({listing(names)});"
                 " choose some with a glob, such as '*.csv'"
             )
         named = next(filter(None, by_format), None)
-        head = self.locate(by_format[named]).head(4096)
+        first = self.locate(by_format[named])
+        head = first.head(4096)
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError(f"{self.given} is a workbook or a zip archive; save it as CSV")
+            raise InputError(f"{first.name} is a workbook or a zip archive; save it as CSV")
         by_content = (name for name, start in _BY_CONTENT.items() if re.match(start, head))
         return named or next(by_content, "csv")
 
@@ -112,7 +140,7 @@ class Listing:
         else:  # without this, Spark passes over the files in subfolders
             reader = reader.option("recursiveFileLookup", True)
         if files is None or len(files) == len(self.files):
-            return reader.load(self._pattern)
+            return reader.load(self._patterns)
         return reader.load([literal(file) for file in files])
 
     def lines(self, encoding: str, files: Sequence[str] | None = None) -> DataFrame:

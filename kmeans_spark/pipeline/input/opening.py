@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -24,6 +25,8 @@ def open_source(
     keep: bool,
 ) -> Source:
     """Survey the input. `known` describes an earlier source, and fills in what this leaves open."""
+    markers = list(dict.fromkeys([*known.get("missing_values", ()), *settings.missing_values]))
+    settings = replace(settings, missing_values=tuple(markers))
     source: Source
     if files is None:
         source = Typed(spark, settings, None, keep, "table")
@@ -38,6 +41,7 @@ def open_source(
     if not source.rows:
         source.close()
         raise no_rows(settings)
+    source.description["missing_values"] = markers
     return source
 
 

@@ -11,9 +11,10 @@ from pyspark.sql import types as T
 from kmeans_spark.pipeline.input import cells
 from kmeans_spark.pipeline.input.layout import Layout
 from kmeans_spark.pipeline.input.lines import pieces
+from kmeans_spark.pipeline.input.passes import Batches
 from kmeans_spark.pipeline.input.records import Records, parse
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE
-from kmeans_spark.pipeline.input.survey import Batches, Survey
+from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.pipeline.settings import InputSettings
 
 _SPARK_TYPES = {"string": T.StringType(), "int64": T.LongType(), "double": T.DoubleType()}
@@ -24,6 +25,7 @@ _TEXTS = pa.map_(pa.string(), pa.string())
 class Conversion:
     types: dict[str, str]  # Arrow's name for each column's type
     decimal_commas: frozenset[str]
+    markers: dict[str, tuple[str, ...]]  # of a missing value, for each numeric column
 
     def schema(self) -> T.StructType:
         fields = [T.StructField(name, _SPARK_TYPES[kind]) for name, kind in self.types.items()]
@@ -84,7 +86,7 @@ class Part:
             column = columns.get(name, pa.nulls(size, pa.string()))
             if kind != "string":
                 decimal = "," if name in conversion.decimal_commas else "."
-                values, words = cells.convert(column, decimal, self.settings.missing_values)
+                values, words = cells.convert(column, decimal, conversion.markers[name])
                 # A fraction here is in a flawed row, which keeps its text, or undoes the guess.
                 column = values.cast(kind, safe=False)
                 for row, word in enumerate(words.to_pylist() if words.null_count < size else ()):

@@ -44,6 +44,10 @@ class Field:
         numeric = numbers > 0 and words <= max(min(2, numbers), tally.filled // 10)
         return cls(name, "number" if numeric else "text", tally, words, doubt, surveyed=True)
 
+    @property
+    def only_words(self) -> bool:
+        return self.words > 0 and not any(self.tally.numbers.values())
+
 
 @dataclass
 class Table:
@@ -77,6 +81,9 @@ class Source(ABC):
     @abstractmethod
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         """The rows, for a model that takes some columns as numbers and some as labels."""
+
+    def how_read(self) -> str:
+        return ", ".join(f"{key} {value!r}" for key, value in self.description.items() if value)
 
     def close(self) -> None:
         while self._cached:

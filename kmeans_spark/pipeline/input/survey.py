@@ -1,88 +1,22 @@
-"""One pass over the whole input that finds out what each column holds."""
+"""What each column of the input holds, as counts that add up over its parts."""
 
 from __future__ import annotations
 
-import pickle
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import AccumulatorParam, TaskContext
-from pyspark.sql import DataFrame
-from pyspark.sql.types import StructType
 
-from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.input import cells as text
 
-T = TypeVar("T")
-Batches = Iterator[pa.RecordBatch]
-_MAX_TASKS = 1024  # bounds what comes back to the driver
 _EXACT_DIGITS = 15  # a double holds no longer integer for certain
 
 
-def per_partition(frame: DataFrame, look: Callable[[Batches], T]) -> list[T]:
-    """What `look` makes of each partition. The first InputError is raised here, on the driver."""
-
-    def task(batches: Batches) -> Batches:
-        result: T | InputError
-        try:
-            result = look(batches)
-        except InputError as error:
-            result = error
-        deque(batches, maxlen=0)  # a worker that leaves input unread is not reused
-        yield pa.record_batch([pa.array([pickle.dumps(result)])], ["result"])
-
-    rows = frame.coalesce(_MAX_TASKS).mapInArrow(task, "result binary").collect()
-    return _raising([pickle.loads(row[0]) for row in rows])
-
-
-def while_surveying(
-    frame: DataFrame, convert: Callable[[Batches, Survey], Batches], schema: StructType
-) -> tuple[DataFrame, Callable[[], Survey]]:
-    """Converted rows, and a function that gives their survey once all of them have been made."""
-    found = frame.sparkSession.sparkContext.accumulator(dict[int, Any](), _ByPartition())
-
-    def task(batches: Batches) -> Batches:
-        survey = Survey()
-        result: Survey | InputError = survey
-        try:
-            yield from convert(batches, survey)
-        except InputError as error:
-            result = error
-        deque(batches, maxlen=0)
-        context = TaskContext.get()
-        assert context
-        found.add({context.partitionId(): result})
-
-    def outcome() -> Survey:
-        return Survey.total(_raising([found.value[key] for key in sorted(found.value)]))
-
-    return frame.coalesce(_MAX_TASKS).mapInArrow(task, schema), outcome
-
-
-class _ByPartition(AccumulatorParam[dict[int, Any]]):
-    """Keyed, so that a task that runs twice counts once."""
-
-    def zero(self, value: dict[int, Any]) -> dict[int, Any]:
-        return {}
-
-    def addInPlace(self, value1: dict[int, Any], value2: dict[int, Any]) -> dict[int, Any]:
-        return value1 | value2
-
-
-def _raising(results: list[Any]) -> list[Any]:
-    for result in results:
-        if isinstance(result, InputError):
-            raise result
-    return results
-
-
 @dataclass(frozen=True)
-class Run:
+class IntegerRun:
     """A stretch of consecutive rows of integers: enough to tell a key from a measurement."""
 
     length: int = 0
@@ -92,7 +26,7 @@ class Run:
     rising: bool = False
 
     @classmethod
-    def of(cls, array: pa.Array) -> Run:
+    def of(cls, array: pa.Array) -> IntegerRun:
         values = array.drop_null().to_numpy()
         if not len(values) or not np.isfinite(values).all() or (values % 1).any():
             return cls(len(values))
@@ -111,7 +45,7 @@ class Tally:
     marks: set[str] = field(default_factory=set)
     word: str | None = None  # a cell that is no number
     marked: str | None = None  # a number with a point or a comma
-    run: Run = Run()
+    run: IntegerRun = IntegerRun()
 
     def merge(self, other: Tally) -> None:
         self.written += other.written
@@ -127,7 +61,7 @@ class Tally:
         values = text.present(values.cast(pa.float64(), safe=False), markers)
         self.filled += len(values) - values.null_count
         if self.run.length < 1000:
-            self.run = max(self.run, Run.of(values), key=lambda run: run.length)
+            self.run = max(self.run, IntegerRun.of(values), key=lambda run: run.length)
 
     def add_text(self, cells: pa.Array, markers: Sequence[str]) -> None:
         given = len(cells) - cells.null_count

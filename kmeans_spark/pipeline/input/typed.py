@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -20,6 +20,7 @@ from kmeans_spark.ml.features import quoted
 from kmeans_spark.pipeline.failures import gist
 from kmeans_spark.pipeline.input import cells
 from kmeans_spark.pipeline.input.listing import Listing, by_position
+from kmeans_spark.pipeline.input.passes import Batches, per_partition
 from kmeans_spark.pipeline.input.source import (
     FLAW,
     UNREADABLE,
@@ -29,7 +30,7 @@ from kmeans_spark.pipeline.input.source import (
     Table,
     with_sound_rows,
 )
-from kmeans_spark.pipeline.input.survey import Survey, per_partition
+from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.pipeline.settings import InputSettings
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ class Typed(Source):
         except AnalysisException as error:
             raise InputError(f"{settings.input or settings.table}: {gist(error)}") from None
         self._frame = self._where(frame)
-        self._types = {each.name: each.dataType for each in frame.schema.fields[:-2]}
+        self._types = {
+            each.name: each.dataType for each in frame.schema if each.name not in (FLAW, UNREADABLE)
+        }
         self._describe_columns(format)
 
     def _load(self, spark: SparkSession, format: str) -> DataFrame:
@@ -93,7 +96,7 @@ class Typed(Source):
         columns = by_position(self._frame.select(FLAW, *map(quoted, names)))
         look = partial(_survey, names, self.settings.missing_values)
         survey = Survey.total(per_partition(columns, look))
-        self.rows = survey.rows
+        self.rows, self.flawed = survey.rows, survey.flawed
         folders = self.listing.partition_names if self.listing else []
         for name, kind in kinds.items():
             tally = survey.tally(name)
@@ -139,13 +142,13 @@ def _kind(data_type: T.DataType) -> Kind:
     return "vector" if data_type.simpleString() == "vector" else "other"
 
 
-def _survey(
-    names: Sequence[str], markers: Sequence[str], batches: Iterator[pa.RecordBatch]
-) -> Survey:
+def _survey(names: Sequence[str], markers: Sequence[str], batches: Batches) -> Survey:
     survey = Survey()
     for batch in batches:
-        survey.rows += batch.num_rows
-        for name, column in zip(names, batch.columns[1:], strict=True):
+        flaws, *columns = batch.columns
+        survey.rows += len(flaws)
+        survey.flawed += len(flaws) - flaws.null_count
+        for name, column in zip(names, columns, strict=True):
             if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
                 survey.tally(name).add_text(cells.trimmed(column), markers)
             else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_spark.pipeline.digest import tiny_clusters
+from kmeans_spark.pipeline.comparing import tiny_clusters
 from kmeans_spark.pipeline.labelling import DISTANCE, PREDICTION, REASON
 from kmeans_spark.pipeline.report.run import Run
 from kmeans_spark.pipeline.report.sample import FARTHEST, Record

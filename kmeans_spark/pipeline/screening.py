@@ -35,6 +35,8 @@ def why_unfit(column: Field, source: Source) -> str | None:
         if column.words and 2 * column.words < tally.filled:
             share = column.words / tally.filled
             return f"text ({share:.0%} of it is not numbers, such as {excerpt(tally.word or '')})"
+        if not column.words and tally.numbers["."]:
+            return "numbers in quotes (name it in --features to use it)"
         return "text"
     if _TIME_WORDS & set(_words(column.name)) and tally.run.low > 20_000:
         return "a date or a time"

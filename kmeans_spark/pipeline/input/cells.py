@@ -65,6 +65,15 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return keep(cells, pc.not_equal(cells, ""))
 
 
+def narrowed(cells: pa.Array) -> pa.Array:
+    """The cells, with the full-width numbers of East Asian keyboards in ASCII."""
+    if characters(cells).isascii():
+        return cells
+    # Only these: normalising any cell would turn 5² into 52.
+    wide = pc.match_substring_regex(cells, r"^[+-9\x{FF0B}-\x{FF19}]+$")
+    return pc.coalesce(pc.utf8_normalize(keep(cells, wide), "NFKC"), cells)
+
+
 def without(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
     if not markers:
         return cells
@@ -114,7 +123,7 @@ def present(values: pa.Array, markers: Sequence[str]) -> pa.Array:
 def convert(cells: pa.Array, decimal: str, markers: Sequence[str]) -> tuple[pa.Array, pa.Array]:
     """The cells' values, and the text of the cells that are neither numbers nor missing."""
     unreadable = pa.nulls(len(cells), pa.string())
-    cells = without(cells, markers)
+    cells = without(narrowed(cells), markers)
     values = plain_numbers(cells, decimal)
     if values is None:
         cells = without(cells, MISSING)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.cells import MISSING, is_number
+from kmeans_spark.pipeline.input.cells import MISSING, is_number, narrowed
 from kmeans_spark.pipeline.settings import InputSettings
 from kmeans_spark.words import excerpt, plain
 
@@ -151,7 +151,7 @@ def _sniff_separator(text: str, quote: str) -> str:
 
 
 def _numbers(cells: list[str], marks: str = ".,") -> NDArray[np.bool_]:
-    array = pa.array(cells, pa.string())
+    array = narrowed(pa.array(cells, pa.string()))
     return np.any([is_number(array, mark).to_numpy(zero_copy_only=False) for mark in marks], axis=0)
 
 

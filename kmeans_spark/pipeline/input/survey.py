@@ -65,7 +65,7 @@ class Tally:
 
     def add_text(self, cells: pa.Array, markers: Sequence[str]) -> None:
         given = len(cells) - cells.null_count
-        cells = text.without(cells, markers).drop_null()
+        cells = text.without(text.narrowed(cells), markers).drop_null()
         values = text.plain_numbers(cells, ".")
         if values is None or pc.any(pc.is_nan(values)).as_py():
             cells = text.without(cells, text.MISSING).drop_null()

@@ -54,3 +54,10 @@ def test_markers_are_missing_and_other_words_are_kept_as_unreadable():
     values, unreadable = convert(cells, ",", ["-200", "gone"])
     assert values.to_pylist() == [1.5] + [None] * 7
     assert unreadable.to_pylist() == [None] * 6 + ["two", None]
+
+
+def test_full_width_digits_are_numbers_and_a_power_is_not():
+    cells = pa.array(["\uff13\uff14", "\uff0d\uff11\uff0e\uff15", "5\u00b2", "7", None])
+    values, unreadable = convert(cells, ".", [])
+    assert values.to_pylist() == [34, -1.5, None, 7, None]
+    assert unreadable.drop_null().to_pylist() == ["5\u00b2"]

@@ -15,6 +15,7 @@ TEXT = "id,name,x,n\n007,José,1.5,1\n008,NA,2.5,2\n"
     [
         ("a [1] 100%.CSV", b"\xef\xbb\xbf" + TEXT.replace("\n", "\r\n").encode(), {}),
         ("mac.txt", TEXT.replace("\n", "\r").rstrip().encode(), {}),
+        ("wide.csv", TEXT.replace("1.5,1", "\uff11\uff0e\uff15,\uff11").encode(), {}),
         ("a.csv.gz", gzip.compress(TEXT.encode()), {}),
         (
             "a.csv",
@@ -112,6 +113,8 @@ def test_json_keeps_a_broken_line_and_a_word_does_not_make_a_column_text(read, s
     lines = [json.dumps({"x": x, "zip": "0150", "count": "7"}) for x in (1, "n/a", 2.5)]
     reading = read(save("\n".join([*lines, '{"x": 1']), "a.jsonl"))
     assert reading.features.numeric == ["x"]
+    assert "numbers in quotes" in reading.features.left_out["count"]
+    assert (reading.source.rows, reading.source.flawed) == (4, 1)
     assert reading.flaws == [None, None, None, "the line is not JSON: \"{'x': 1\""]
 
 

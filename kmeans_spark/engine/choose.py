@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from pyspark.sql import DataFrame
 
+from ..memory import MemoryRows
 from ..rows import Rows
 from .decode import Decoder
 from .plans import is_remote
@@ -14,14 +17,22 @@ from .staging import Report
 SCRATCH_FILES = "spark.kmeans.scratchFiles"
 
 
-def stage(df: DataFrame, decoder: Decoder) -> tuple[Rows, Report]:
-    """Read the columns that `read_blocks` expects. The caller closes the rows."""
-    engine = Staged if _files_can_serve(df) else Cached
+def stage(df: DataFrame, decoder: Decoder, small_bytes: int = 0) -> tuple[Rows, Report]:
+    """Read the columns that `read_blocks` expects. The caller closes the rows.
+
+    Rows of at most `small_bytes` may come to the driver with the job that reads them.
+    """
+    engine = partial(Staged, small_bytes=small_bytes) if _files_can_serve(df) else Cached
     held = engine(df, decoder)
     if parts := held.load():
         held = engine(df, decoder, parts)
         held.load()
-    return SparkRows(held) if isinstance(held, Staged) else ResentRows(held), held.report
+    if isinstance(held, Cached):
+        return ResentRows(held), held.report
+    if not held.fetched:
+        return SparkRows(held), held.report
+    held.close()
+    return MemoryRows(held.fetched), held.report
 
 
 def _files_can_serve(df: DataFrame) -> bool:

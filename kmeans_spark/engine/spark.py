@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame
 
 from ..errors import EngineError
 from ..rows import Block, Matrix, RowInfo, add_each, describe
-from . import plans, scratch, tasks
+from . import blockfiles, plans, scratch, tasks
 from .decode import Decoder
 from .failures import CHANGED, explained, portable
 from .handover import LARGE_BYTES, handover
@@ -36,12 +36,15 @@ _CANCELLABLE = ("spark.jobGroup.id", "spark.job.tags")
 class Staged:
     """A DataFrame's rows on the executors, and the jobs that run on them."""
 
-    def __init__(self, df: DataFrame, decoder: Decoder, parts: int | None = None) -> None:
+    def __init__(
+        self, df: DataFrame, decoder: Decoder, parts: int | None = None, small_bytes: int = 0
+    ) -> None:
         self.context: Any = df.sparkSession.sparkContext
         self.fit = scratch.begin()
         self.report = Report()
         self.broadcasts: list[Any] = []
-        self._df, self._decoder, self._parts = df, decoder, parts
+        self.fetched: list[Block] = []  # every block, if they were few enough to come at once
+        self._df, self._decoder, self._parts, self._small_bytes = df, decoder, parts, small_bytes
         self._local = str(self.context.master).partition("[")[0] == "local"
         self._handles: Any = None
         self._executors: set[tuple[Path, ...]] = set()  # by their scratch roots
@@ -73,10 +76,14 @@ class Staged:
                 return parts
         self._handles = self._source.map(tasks.unpack).persist(StorageLevel.MEMORY_AND_DISK)
         self._target, self._lanes = self._handles, [Lane(p, 0, 1) for p in range(count)]
-        found = self.run(tasks.Survey(self.fit, scratch.Sweep.now()), add_each, plans.REPORT_BYTES)
-        handles, self.report, executors = found or ([], Report(), [])
+        survey = tasks.Survey(self.fit, scratch.Sweep.now(), self._small_bytes // max(1, count))
+        found = self.run(survey, add_each, plans.REPORT_BYTES)
+        handles, self.report, executors, fetched = found or ([], Report(), [], [])
         self._executors.update(executors)
         self._fingerprints = [handle.fingerprint for handle in handles]
+        if self.report.info and len(fetched) == sum(handle.blocks for handle in handles):
+            self.fetched = [blockfiles.from_parts(*parts) for parts in fetched]
+            return None
         if self._local:
             self._spread(handles, cores)
         if not (may_shuffle and self.report.info):

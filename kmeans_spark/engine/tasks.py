@@ -87,14 +87,19 @@ def spare_the_collector() -> None:
 
 @dataclass(frozen=True)
 class Survey:
-    """The first job: each partition's handle, report and executor."""
+    """The first job: each partition's handle, report and executor, and a small one's blocks."""
 
     fit: str
     sweep: Sweep
+    small_bytes: int
 
     def __call__(self, handle: Handle, lane: Lane) -> list[Any]:
         folder = blockfiles.fit_folder(self.fit, handle.name)
-        return [([handle], blockfiles.read(folder / "report"), self.sweep())]
+        report = blockfiles.read(folder / "report")
+        described = report.info and len(report.census.widths) == 1
+        small = described and report.info.nbytes <= self.small_bytes
+        blocks = [blockfiles.read(folder / str(n)) for n in range(handle.blocks if small else 0)]
+        return [([handle], report, self.sweep(), blocks)]
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,9 @@ def training(
     features = features if earlier else features.learnt(df)
     with ExitStack() as staged:
         width = len(earlier.names) if earlier else None
-        rows, report = _read(df, options, features, width, fill, staged)
-        held = rows.info.nbytes + 8 * derived * rows.info.count
-        if held <= setting(df, DRIVER_BYTES, _DRIVER_BYTES):
+        limit = setting(df, DRIVER_BYTES, _DRIVER_BYTES)
+        rows, report = _read(df, options, features, width, fill, staged, 0 if derived else limit)
+        if rows.info.nbytes + 8 * derived * rows.info.count <= limit:
             rows = collect(rows)
             staged.close()
         data = Training.of(rows, options, features.names(df, rows.info.width), earlier)
@@ -88,6 +88,7 @@ def _read(
     width: int | None,
     fill: Array | None,
     staged: ExitStack,
+    small_bytes: int,
 ) -> tuple[Rows, Report]:
     columns = [features.expression(df).alias("features")]
     weight, key = options.value(options.weightCol) or None, options.value(options.idCol)
@@ -101,7 +102,7 @@ def _read(
 
     def attempt(decoder: Decoder) -> tuple[Rows, Report]:
         staged.close()
-        rows, report = stage(selected, decoder)
+        rows, report = stage(selected, decoder, small_bytes)
         staged.callback(rows.close)
         return rows, report
 

@@ -18,6 +18,7 @@ from kmeans_spark.engine import plans
 from kmeans_spark.engine.choose import SCRATCH_FILES, stage
 from kmeans_spark.engine.decode import Decoder
 from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.memory import MemoryRows
 from tests.support import blobs, fit_in_memory, frame
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -89,6 +90,17 @@ def test_empty_partitions_add_nothing(spark, engine):
         assert firsts(rows) == list(range(90, 100))
     with pytest.raises(InputError, match="no rows"):
         KMeans().fit(numbered(spark, 100).where("false"))
+
+
+@pytest.mark.parametrize(
+    ("kept", "limit", "fetched"),
+    [("true", 2400, True), ("true", 2399, False), ("features[0] > 40", 2000, False)],
+)
+def test_only_small_partitions_come_with_the_job_that_reads_them(spark, kept, limit, fetched):
+    df = numbered(spark, 100).where(kept)  # 24 bytes a row, with its key
+    with closing(stage(df, Decoder(), limit)[0]) as rows:
+        assert isinstance(rows, MemoryRows) == fetched
+        assert firsts(rows) == [row.features[0] for row in df.collect()]
 
 
 def test_lost_files_are_staged_again_and_only_once(spark, scratch):

@@ -32,8 +32,9 @@ from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.progress import Journal, log
 from kmeans_spark.pipeline.redact import redact, redacted
 from kmeans_spark.pipeline.saved import MODEL
-from kmeans_spark.pipeline.session import is_small, session
+from kmeans_spark.pipeline.session import session
 from kmeans_spark.pipeline.settings import InputSettings, OutputSettings, SessionSettings
+from kmeans_spark.pipeline.tuning import is_small
 from kmeans_spark.words import count
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import logging
 import os
 import shutil
@@ -12,18 +11,17 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
+from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import EngineError
-from kmeans_spark.pipeline import redact
+from kmeans_spark.pipeline import redact, tuning
 from kmeans_spark.pipeline.settings import SessionSettings
 from kmeans_spark.rows import Block, RowInfo
 
-SMALL_INPUT_BYTES = 2**21
 _CHANGED_BY_JOBS = ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCostInBytes")
 
 
@@ -33,7 +31,7 @@ def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[Sp
     borrowed = SparkSession.getActiveSession()
     spark = borrowed or _start(settings, tables, small)
     redact.remember(spark.sparkContext.getConf().getAll())
-    if small and not borrowed:
+    if not borrowed and spark.sparkContext.getConf().get(tuning.DAEMON_KEY) == tuning.DAEMON:
         threading.Thread(target=_warm_up, args=(spark,), daemon=True).start()
     before = {key: spark.conf.get(key) for key in _CHANGED_BY_JOBS} if borrowed else {}
     # PySpark logs each failed query itself, with its trace and its paths.
@@ -53,82 +51,49 @@ def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[Sp
 
 def _start(settings: SessionSettings, tables: bool, small: bool) -> SparkSession:
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    properties = dict(settings.conf or {})
-    master = properties.pop("spark.master", "local[*]")
     if not submitted:
         _require_java()
-        master = settings.master or master
-        local = local_properties(small) if master.startswith("local") else {}
-        properties = {"spark.app.name": "kmeans-spark", **local, **properties}
-        properties["spark.master"] = master
-        if local:
-            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    properties = _properties(settings, small, submitted)
     if tables:
         properties.setdefault("spark.sql.catalogImplementation", "hive")
     builder = SparkSession.builder.config(map={"spark.ui.showConsoleProgress": False, **properties})
     loud = submitted or "spark.log.level" in properties
     with nullcontext() if loud else _jvm_silenced(), ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(_load_kernels)
+        meanwhile.submit(load_kernels)
         spark = builder.getOrCreate()
     if not spark.sparkContext.getConf().contains("spark.log.level"):
         spark.sparkContext.setLogLevel("OFF")
     return spark
 
 
-def local_properties(small: bool) -> dict[str, str]:
-    properties = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        # The rest is for the Python workers and for the page cache that holds the staged rows.
-        "spark.driver.memory": f"{min(max(_memory_bytes() // 3 >> 20, 512), 30_000)}m",
-        "spark.ui.enabled": "false",
-        "spark.python.unix.domain.socket.enabled": "true",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
-        "spark.sql.shuffle.partitions": str(1 if small else os.cpu_count() or 1),
-        "spark.sql.inMemoryColumnarStorage.compressed": "false",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
-    }
-    if small:
-        # Compiling, in the JVM and in Spark, takes longer than a few rows take without it.
-        properties |= {
-            "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
-            "spark.sql.codegen.wholeStage": "false",
-            "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-            "spark.sql.adaptive.enabled": "false",
-        }
-    return properties
+def _properties(settings: SessionSettings, small: bool, submitted: bool) -> dict[str, str]:
+    given = dict(settings.conf or {})
+    master = given.pop("spark.master", "local[*]")
+    if submitted:
+        SparkContext._ensure_initialized()  # Until then, SparkConf cannot see spark-submit's.
+        theirs = dict(SparkConf().getAll())
+        master, ours = theirs.get("spark.master", master), {}
+    else:
+        master, theirs = settings.master or master, {}
+        ours = {"spark.app.name": "kmeans-spark", "spark.master": master}
+        if master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            ours |= tuning.for_launch(small)
+    if master.partition("[")[0] == "local":
+        ours |= tuning.for_queries(small, {*given, *theirs})
+    return ours | given
 
 
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """The first call of a kernel starts numba, which is best done while waiting for the JVM."""
     RowInfo.of(Block.of(np.zeros((1, 1))))
 
 
 def _warm_up(spark: SparkSession) -> None:
-    """Start a Python worker for the fit's passes, while the driver is busy starting Spark SQL.
-
-    SQL's workers are a separate pool, so each of the two would otherwise wait for its imports.
-    """
-
-    def load(_: object) -> None:
-        importlib.import_module("kmeans_spark.engine.tasks")
-
+    """Start the workers' daemon, while the driver is busy starting Spark SQL."""
     with suppress(Exception):  # the job may have ended first
-        spark.sparkContext.parallelize([0], 1).foreach(load)
-
-
-def is_small(path: str | None) -> bool:
-    """Whether the input is one small local file, which is known before Spark starts."""
-    return path is not None and os.path.isfile(path) and os.path.getsize(path) < SMALL_INPUT_BYTES
-
-
-def _memory_bytes() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for container_limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", container_limit).read_text()))
-    return min(limits)
+        spark.sparkContext.parallelize([0], 1).foreach(bool)
 
 
 def _require_java() -> None:

@@ -35,6 +35,7 @@ from kmeans_spark.pipeline.settings import (
     SessionSettings,
     StreamSettings,
 )
+from kmeans_spark.pipeline.tuning import is_small
 from kmeans_spark.words import count, figure, listing, plain
 
 _FEW_ROWS = 10  # a share means little in a small batch
@@ -51,7 +52,8 @@ def run(request: Request) -> None:
     estimator = built(StreamingKMeans, request.estimator)
     with worded_as_flags(StreamingKMeans):
         estimator._check()
-    with session(request.settings(SessionSettings), bool(reading.table), False) as spark:
+    small = settings.once and is_small(reading.input)
+    with session(request.settings(SessionSettings), bool(reading.table), small) as spark:
         if reading.dry_run:
             files = Listing(spark, reading.input) if reading.input else None
             source = open_source(spark, reading, files, {}, False)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..kernels.divergences import UNSURE, Planes, log_costs, lowest_planes
-from ..kernels.sparse import sparse_costs
+from ..kernels.sparse import add_sparse
 from ..rows import Array, Block, Matrix, Rows, State, dense, is_sparse
 from .base import Distance
 from .family import Step, Tally
@@ -58,7 +58,9 @@ class Bregman(Distance):
             at_zero = self.generator(np.zeros(1))
             changes = self.generator(x) - at_zero - self.gradient(c) * x
             costs = self._zero_row_costs(centres)[labels] + np.bincount(lines, changes, len(labels))
-            sums = centres if weights is None else sparse_costs(rows, labels, centres, weights)[1]
+            sums = np.zeros(centres.shape)
+            if weights is not None:
+                add_sparse(rows, labels, centres, weights, sums)
             return np.maximum(costs, 0), sums
         rows = dense(rows)
         costs = np.maximum(self._terms(rows, centres[labels]).sum(axis=1), 0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.gains import gains
-from ..kernels.sparse import sparse_costs
+from ..kernels.sparse import add_sparse, sparse_costs
 from ..kernels.sums import Sums, row_costs
 from ..rows import Array, Block, Matrix, Rows, State, is_sparse
 from .base import Distance
@@ -18,9 +18,9 @@ from .search import nearest_labels
 def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
     """Squared-distance costs, with the sum of weight * (row - centre) as each cluster's `sums`."""
     if is_sparse(block.rows):
-        tally = Tally.of(block, labels, *sparse_costs(block.rows, labels, centres, block.weights))
-        np.subtract(tally.sums, tally.weights[:, None] * centres, out=tally.sums)
-        return tally
+        offsets = centres * -np.bincount(labels, block.weights, len(centres))[:, None]
+        costs = add_sparse(block.rows, labels, centres, block.weights, offsets)
+        return Tally.of(block, labels, costs, offsets)
     return _finished(Sums.start(block.weights, centres), block, labels)
 
 
@@ -59,12 +59,12 @@ class Euclidean(Distance):
 
     def table(self, rows: Matrix, centres: Array) -> Array:
         if is_sparse(rows):
-            norms = (rows * rows).sum(axis=1)
+            norms, table = (rows * rows).sum(axis=1), rows @ centres.T
+            table *= -2
         else:
             origin = np.median(centres[:: len(centres) // 16 + 1], axis=0)
             rows, centres = rows - origin, centres - origin
-            norms = np.einsum("ij,ij->i", rows, rows)
-        table = rows @ (-2 * centres.T)
+            norms, table = np.einsum("ij,ij->i", rows, rows), rows @ (-2 * centres.T)
         table += np.einsum("ij,ij->i", centres, centres)
         table += norms[:, None]
         return np.maximum(table, 0, out=table)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import Array, compiled, frozen, inlined
-from .simd import load, multiply_add, prefetch, splat, store
+from .simd import STEP, load, load_wide, multiply_add, prefetch, splat, store, total
 from .tiles import aligned, round_up
 
 _LANES = 16
@@ -26,10 +26,23 @@ class _Dense(NamedTuple):
 
 
 def _split(rows: Any, centres: Array) -> tuple[_Csr, _Dense]:
-    centres = frozen(centres)
-    norms, support = np.einsum("ij,ij->i", centres, centres), np.count_nonzero(centres, axis=1)
-    csr = _Csr(frozen(rows.data), frozen(rows.indices), frozen(rows.indptr))
-    return csr, _Dense(centres, norms, support)
+    dense = _Dense(frozen(centres), np.empty(len(centres)), np.empty(len(centres), np.int64))
+    _describe(dense)
+    return _Csr(frozen(rows.data), frozen(rows.indices), frozen(rows.indptr)), dense
+
+
+@compiled
+def _describe(dense: _Dense) -> None:
+    """Fill in the norms and supports, in one reading of centres that do not fit the cache."""
+    k, d = dense.centres.shape
+    for c in range(k):
+        squares, centre, support = splat(0.0, STEP), dense.centres[c], 0
+        for j in range(0, d, STEP):
+            values = load_wide(centre, j, d - j)
+            squares = squares + values * values
+        for j in range(d):
+            support += centre[j] != 0
+        dense.norms[c], dense.support[c] = total(squares), support
 
 
 @inlined
@@ -106,15 +119,18 @@ def _label(
                         labels[i], best = c, cost
 
 
-def sparse_costs(rows: Any, labels: Array, centres: Array, weights: Array | None = None) -> Any:
-    """Each row's squared distance to its centre; with `weights`, also the clusters' row sums."""
-    costs = np.empty(len(labels))
-    sums = np.zeros(centres.shape if weights is not None else (0, 0))
+def sparse_costs(rows: Any, labels: Array, centres: Array) -> Array:
+    """Each row's squared distance to its centre."""
+    return add_sparse(rows, labels, centres, np.empty(0), np.empty((0, 0)))
+
+
+def add_sparse(rows: Any, labels: Array, centres: Array, weights: Array, sums: Array) -> Array:
+    """Add each weighted row to its cluster's line of `sums`; return its squared distance."""
     # Visiting one cluster at a time keeps its centre and its sum in the cache.
-    order = np.argsort(labels, kind="stable")
-    given = costs if weights is None else weights
-    _visit(*_split(rows, centres), frozen(labels), order, frozen(given), costs, sums)
-    return costs if weights is None else (costs, sums)
+    order = np.argsort(labels.astype(np.min_scalar_type(len(centres))), kind="stable")  # by radix
+    costs = np.empty(len(labels))
+    _visit(*_split(rows, centres), frozen(labels), order, frozen(weights), costs, sums)
+    return costs
 
 
 @compiled

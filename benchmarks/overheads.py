@@ -73,11 +73,11 @@ def scaling(spark):
         return KMeans(k=20, **FIXED).fit(df)
 
     for times in (1, 10):
-        df = spark.read.parquet(*[parquet("tall", rows=2_000_000)] * times)
+        df = spark.read.parquet(*[parquet("tall")] * times)
         seconds = timed(lambda df=df: fit(df), 2)[0]
         heaps = peak_heaps(lambda df=df: fit(df))
         print_row(
-            f"{2 * times}M rows of `tall`", f"{seconds:.1f} s; driver and worker heap {heaps} MB"
+            f"{5 * times}M rows of `tall`", f"{seconds:.1f} s; driver and worker heap {heaps} MB"
         )
     for count in (4, 1, 500):
         df = spark.read.parquet(parquet("tall")).repartition(count).cache()

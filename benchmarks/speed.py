@@ -126,14 +126,18 @@ def transform(names, reuse):
         model = fit_parquet(
             parquet(name), WORKLOADS[name].k, initMode="random", refine=False, maxIter=1
         )
-        us, them = (
-            timed(lambda m=m, data=data: m.transform(data).agg(F.sum("prediction")).first(), n)[0]
-            for m, data, n in [
-                (model, df, 2),
-                (model.toMLlib(), as_vectors(df), 1 + (name not in ("wide", "manyk"))),
-            ]
-        )
+        us, them = labelling(model, df), labelling(model.toMLlib(), as_vectors(df))
         print_row(name, f"{us:.2f}", f"{them:.2f}", f"{them / us:.1f}x")
+
+
+def labelling(model, df):
+    """The best of three runs, or the only one if it is too long for warming up to matter."""
+
+    def run():
+        return model.transform(df).agg(F.sum("prediction")).first()
+
+    first = timed(run)[0]
+    return first if first > 15 else min(first, timed(run, 2)[0])
 
 
 SECTIONS = {

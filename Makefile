@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := .venv-oldest
+AIRFLOW := .venv-airflow
 # Spark's workers must run the same Python as the driver.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run test lint test-slow test-cluster test-connect test-oldest bench clean
+.PHONY: run test lint test-slow test-cluster test-connect test-deploy test-oldest bench clean
 
 run: $(VENV)/.run
 	$(BIN)/kmeans-spark train --config conf/penguins.toml --overwrite
@@ -15,6 +16,12 @@ test: $(VENV)/.test
 
 test-slow test-cluster test-connect: test-%: $(VENV)/.test $(VENV)/.connect
 	$(BIN)/pytest -q -m $*
+
+# Airflow has an environment of its own, as it has where it is deployed.
+test-deploy: $(VENV)/.test
+	$(PYTHON) -m venv $(AIRFLOW)
+	$(AIRFLOW)/bin/pip install -q "apache-airflow>=3,<4" apache-airflow-providers-apache-spark
+	PATH="$$PATH:$(abspath $(AIRFLOW))/bin" $(BIN)/pytest -q -m deploy
 
 # The default tests on Spark 3.5 and the oldest libraries that pyproject.toml allows.
 # Those have no builds for Python 3.13 and later.
@@ -42,4 +49,4 @@ $(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect: $(VENV)/.%: $(VENV)
 	touch $@
 
 clean:
-	rm -rf $(VENV) $(OLDEST) out benchmarks/.work
+	rm -rf $(VENV) $(OLDEST) $(AIRFLOW) out benchmarks/.work

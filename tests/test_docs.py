@@ -1,78 +1,289 @@
-"""The examples in the README and the manual run, and their links lead somewhere."""
+"""Every example in the README and the manual runs, and every link leads somewhere."""
 
+import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from kmeans_spark.pipeline.cli import main, parse
+from kmeans_spark.pipeline.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"^ *(```+|~~~+)(.*)\n((?s:.*?))^ *\1", re.MULTILINE)
+
+# The kinds of example, each with its test below: the language, and what the whole text matches.
+KINDS = {
+    "airflow": ("python", r"(?s).*^from airflow .*"),
+    "python": ("python", r"(?s).*"),
+    "command": ("sh", r"(kmeans-spark .*\n)+"),
+    "submit": ("sh", r"spark-submit .*\n"),
+    "install": ("sh", r"((pip|python -m (venv|zipfile)|\S*venv-pack|spark-submit) .*\n)+"),
+    "cron": ("crontab", r"([\d*]+ ){5}.*\n"),
+    "make": ("sh", r"(make .*\n)+"),
+    "benchmark": ("sh", r"(python (-m )?benchmarks[./].*\n)+"),
+}
+SPARK_DEFAULTS = """
+spark.master local[1]
+spark.driver.host 127.0.0.1
+spark.driver.bindAddress 127.0.0.1
+spark.ui.enabled false
+spark.sql.shuffle.partitions 1
+spark.driver.extraJavaOptions -XX:+UseSerialGC -XX:TieredStopAtLevel=1
+"""
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+@dataclass
+class Example:
+    page: Path
+    language: str
+    text: str
+
+    @property
+    def kind(self):
+        for kind, (language, pattern) in KINDS.items():
+            if language == self.language and re.fullmatch(pattern, self.text, re.MULTILINE):
+                return kind
+        return None
 
 
-def commands(page, program):
-    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
-    lines = [shlex.split(line.partition(" # ")[0]) for line in text.splitlines()]
-    return [words[1:] for words in lines if words and words[0].endswith(program)]
+EXAMPLES = [
+    Example(page, language, text.replace("\\\n", " "))
+    for page in PAGES
+    for _, language, text in FENCED.findall(page.read_text(encoding="utf-8"))
+]
 
 
-def pages(having):
-    return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
+def texts(kind, page=None):
+    return [each.text for each in EXAMPLES if each.kind == kind and page in (None, each.page)]
+
+
+def each_page(kind):
+    """For examples that build on the ones above them."""
+    pages = [page for page in PAGES if texts(kind, page)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def each_example(kind):
+    chosen = [each for each in EXAMPLES if each.kind == kind]
+    names = [each.page.name for each in chosen]
+    return pytest.mark.parametrize("text", [each.text for each in chosen], ids=names)
 
 
 @pytest.fixture
-def folder(spark, tmp_path, monkeypatch):
-    """A working directory, for Python and for the JVM, with the files that examples name."""
-    for name in ("conf", "examples"):
+def folder(tmp_path, monkeypatch):
+    """A working directory with the files that the examples name."""
+    for name in ("conf", "examples", "jobs"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    (tmp_path / "inbox").mkdir()
-    penguins = pd.read_csv(ROOT / "examples" / "penguins.csv")
-    for name in ("customers", "new", "export", "inbox/first"):
-        penguins.to_csv(tmp_path / f"{name}.csv", index=False)
-    penguins.assign(segment=penguins.year % 3).to_csv(tmp_path / "segments.csv", index=False)
-    (tmp_path / "visits.csv").write_text("user,pages\n" + "a,x y x\nb,z z y\nc,x w w w\n" * 3)
+    (tmp_path / "conf/spark-defaults.conf").write_text(SPARK_DEFAULTS)
+    table = pd.read_csv(ROOT / "examples/penguins.csv")
+    customers = pd.DataFrame(
+        np.random.default_rng(0).random((len(table), 3)), columns=["recency", "frequency", "spend"]
+    ).rename_axis("customer_id")
+    files = {
+        **dict.fromkeys(["customers", "new", "export", "inbox/first"], table.to_csv(index=False)),
+        **dict.fromkeys(
+            ["exports/today/a", f"exports/{date.today()}", "lake/customers/day=2024-01-01/a"],
+            customers.to_csv(),
+        ),
+        "segments": table.assign(segment=table.year % 3).to_csv(index=False),
+        "visits": "user,pages\n" + "a,x y x\nb,z z y\nc,x w w w\n" * 3,
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{name}.csv").write_text(text)
     monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def session(spark, folder):
+    """The shared session, with the folder as the JVM's working directory too."""
     hadoop = spark._jvm.org.apache.hadoop.fs
     local = hadoop.FileSystem.getLocal(spark._jsc.hadoopConfiguration())
     before = local.getWorkingDirectory()
-    local.setWorkingDirectory(hadoop.Path(str(tmp_path)))
-    yield
+    local.setWorkingDirectory(hadoop.Path(str(folder)))
+    yield spark
     local.setWorkingDirectory(before)
 
 
-@pages(lambda page: blocks(page, "python"))
-def test_python_examples_run(page, spark, folder):
-    names = {"spark": spark, "__name__": "__main__"}
-    for example in blocks(page, "python"):
-        exec(compile(example, page.name, "exec"), names)
+def localised(text, folder):
+    """The example, with this machine for the cluster and the folder for its file systems."""
+    for pattern, local in {
+        r"--master \S+": "--master 'local[1]'",
+        "hdfs://": str(folder),
+        "s3a:/": str(folder),
+        "/srv/segments": str(folder),
+        r"\bINPUT\b": "customers.csv",
+    }.items():
+        text = re.sub(pattern, local, text)
+    assert "://" not in text, "this example would reach another machine"
+    return text
+
+
+def shell(script, folder, **variables):
+    path = f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"
+    variables = {"PATH": path, "SPARK_CONF_DIR": folder / "conf", **variables}
+    done = subprocess.run(
+        ["sh", "-ec", script],
+        cwd=folder,
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+
+
+def result_in(folder):
+    (summary,) = folder.rglob("summary.json")
+    return json.loads(summary.read_text())
+
+
+def test_every_example_is_of_a_kind_that_is_run():
+    assert [each for each in EXAMPLES if each.kind is None] == []
+    fences = sum(len(re.findall("```+|~~~+", page.read_text("utf-8"))) for page in PAGES)
+    assert fences == 2 * len(EXAMPLES)
+
+
+@each_page("python")
+def test_python_examples_run(page, session):
+    names = {"spark": session, "__name__": "__main__"}
+    for text in texts("python", page):
+        exec(compile(text, page.name, "exec"), names)
     assert len(names) > 3
 
 
 @pytest.mark.slow
-@pages(lambda page: commands(page, "kmeans-spark"))
-def test_commands_run(page, folder):
-    for words in commands(page, "kmeans-spark"):
-        assert main([*words, "--once"] if words[0] == "stream" else words) == 0, words
+@each_page("command")
+def test_commands_run(page, session):
+    for line in "".join(texts("command", page)).splitlines():
+        words = shlex.split(line, comments=True)[1:]
+        assert main([*words, "--once"] if words[0] == "stream" else words) == 0, line
 
 
-@pages(lambda page: commands(page, "spark-submit"))
-def test_cluster_commands_name_real_jobs_and_options(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    for words in commands(page, "spark-submit"):
-        at = next(i for i, word in enumerate(words) if word.startswith("jobs/"))
-        assert Path(words[at]).exists()
-        assert parse([Path(words[at]).stem, *words[at + 1 :]]).given
+@pytest.mark.slow
+@each_example("submit")
+def test_submitted_jobs_run(text, folder):
+    shell(localised(text, folder), folder)
+    assert result_in(folder)["rows_used"] >= 342
 
 
-@pages(lambda page: True)
-def test_links_lead_to_files(page):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+@pytest.mark.slow
+@each_example("cron")
+def test_the_crontab_line_runs_with_the_path_that_cron_gives(text, folder):
+    (folder / ".venv").symlink_to(sys.prefix)
+    command = text.split(maxsplit=5)[5]
+    assert not re.search(r"(?<!\\)%", command), "cron ends a command at a bare %"
+    java = os.environ.get("JAVA_HOME") or Path(shutil.which("java")).resolve().parents[1]
+    script = localised(command.replace(r"\%", "%"), folder)
+    shell(script, folder, PATH="/usr/bin:/bin", JAVA_HOME=java)
+    assert result_in(folder)["k"] == 8
+    assert "starts afresh" in (folder / "train.log").read_text()
+
+
+@pytest.mark.slow
+def test_the_architecture_page_adds_a_distance_and_an_algorithm_to_the_commands(folder):
+    package = shutil.copytree(ROOT / "kmeans_spark", folder / "kmeans_spark")
+    distance, _, algorithm, _ = texts("python", ROOT / "docs/architecture.md")
+    (package / "distances/weighted.py").write_text(distance)
+    (package / "ml/farthest.py").write_text(algorithm)
+    for file, table, entries, imports in [
+        ("distances/__init__.py", "DISTANCES", '"weighted": Weighted', "from .weighted import *"),
+        ("ml/registry.py", "ESTIMATORS", '"farthest": Farthest', "from .farthest import *"),
+        ("__init__.py", "_MODULES", '"Farthest": "farthest", "FarthestModel": "farthest"', ""),
+    ]:
+        source = (package / file).read_text()
+        listed = re.sub(rf"(?m)^{table}\b.*\{{$", rf"{imports}\n\g<0>{entries},", source)
+        (package / file).write_text(listed)
+    (folder / "xy.csv").write_text("x,y\n0,0\n0,9\n5,0\n5,9\n")
+    train = "train --algorithm farthest --rounds 3 --distance weighted --input xy.csv --output out"
+    (folder / "job.py").write_text(f"""
+from pyspark.sql import SparkSession
+from kmeans_spark.pipeline.cli import main
+
+SparkSession.builder.config("spark.kmeans.driverBytes", 0).getOrCreate()
+assert main({train.split()}) == 0
+assert main("predict --model out --input xy.csv --output labelled".split()) == 0
+""")
+    shell("python job.py", folder, PYTHONPATH=folder)
+    assert sorted(result_in(folder / "out")["centers"]) == [[0, 4.5], [5, 4.5]]
+    assert result_in(folder / "labelled")["mean_distance"] == pytest.approx(0.01 * 4.5**2)
+
+
+@pytest.mark.deploy
+@each_example("install")
+def test_the_package_installs_and_ships(text, folder):
+    """In a new environment, which borrows the dependencies but not the package."""
+    uncompiled = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "kmeans_spark", folder / "kmeans_spark", ignore=uncompiled)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    venv.create(folder / "new", with_pip=text.startswith("pip"), symlinks=True)
+    variables = {
+        "PATH": f"{folder}/new/bin:{sysconfig.get_path('scripts')}:{os.environ['PATH']}",
+        "PYSPARK_PYTHON": folder / "new/bin/python",
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+        "PIP_NO_DEPS": 1,
+        "PIP_IGNORE_INSTALLED": 1,
+    }
+    shell(localised(text, folder), folder, **variables)
+    if "spark-submit" in text:
+        assert result_in(folder)["rows_used"] == 342
+    else:
+        shell("new/bin/kmeans-spark train --help", folder, **variables)
+
+
+@pytest.mark.deploy
+@each_example("airflow")
+def test_airflow_runs_the_dag(text, folder):
+    assert shutil.which("airflow"), "run: make test-deploy"
+    (folder / "airflow/dags").mkdir(parents=True)
+    (folder / "airflow/dags/segments.py").write_text(localised(text, folder))
+    script = """
+        kmeans-spark train --input exports/today/a.csv --k 3 --no-report --output lake/segments
+        airflow db migrate
+        airflow dags test segments 2024-01-01
+    """
+    shell(
+        script,
+        folder,
+        AIRFLOW_HOME=folder / "airflow",
+        AIRFLOW__CORE__LOAD_EXAMPLES=False,
+        AIRFLOW_CONN_SPARK_DEFAULT=json.dumps({"conn_type": "spark", "host": "local[1]"}),
+    )
+    assert result_in(folder / "lake/labels/day=2024-01-01")["drift"]["share_shift"] == 0
+
+
+@each_example("make")
+def test_make_targets_are_ones_that_ci_runs(text):
+    (targets,) = re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text())
+    for line in text.splitlines():
+        assert set(shlex.split(line, comments=True)[1:]) <= set(targets.split())
+
+
+def test_benchmark_commands_name_real_scripts():
+    """These say how figures were measured, which takes too long for a test."""
+    for name in re.findall(r"benchmarks[./](\w+)", "".join(texts("benchmark"))):
+        assert (ROOT / "benchmarks" / f"{name}.py").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

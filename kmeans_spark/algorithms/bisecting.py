@@ -111,9 +111,12 @@ class Bisecting:
         """The tree, and its leaves with a record for each level."""
         pool, name = search_sample(rows, distance, self.k, self.seed), uuid.uuid4().hex
         saved = watch.checkpoints and watch.checkpoints.load(watch.fingerprint)
-        tree, stuck, costs = _restored(saved) if saved else (_root(rows, distance), [], [])
-        reason = "unchanged"
-        while len(wanted := (order := self._order(tree, stuck))[tree.first_child[order] == 0]):
+        if saved:
+            tree, stuck, costs, reason = _restored(saved)
+        else:
+            tree, stuck, costs, reason = _root(rows, distance), [], [], "unchanged"
+        order = self._order(tree, stuck)
+        while len(wanted := order[tree.first_child[order] == 0]):
             parents, seed = Parents(_Descent(tree, distance, name), wanted), (self.seed, len(costs))
             split = halve(rows, pool, distance, parents, tree.centres[wanted], self.stop, seed)
             if split:
@@ -123,14 +126,15 @@ class Bisecting:
             order = self._order(tree, stuck)
             costs.append(tree.only(order[tree.first_child[order] > 0]).run().cost)
             if watch.checkpoints:
-                watch.checkpoints.save(watch.fingerprint, partial(_snapshot, tree, stuck, costs))
+                snapshot = partial(_snapshot, tree, stuck, costs, reason)
+                watch.checkpoints.save(watch.fingerprint, snapshot)
             if watch.progress:
                 watch.progress(_history(costs)[-1])
         tree = tree.only(order)
         return tree, tree.run(_history(costs), reason)
 
     def _order(self, tree: Tree, stuck: list[int]) -> Array:
-        """The first k - 1 nodes to split, as far as the tree is known."""
+        """The first k - 1 nodes to split, as far as it is known. `stuck` ones would not split."""
         priority = tree.weights if self.largest else tree.costs
         divisible = (tree.counts >= max(2, self.divisible)) & (tree.costs > 0)
         divisible[stuck] = False
@@ -159,13 +163,15 @@ def _history(costs: list[float]) -> tuple[dict[str, Any], ...]:
     )
 
 
-def _snapshot(tree: Tree, stuck: list[int], costs: list[float]) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, np.array(stuck, np.int64), np.array(costs), *tree.arrays().values())
+def _snapshot(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> bytes:
+    buffer, arrays = io.BytesIO(), tree.arrays().values()
+    np.savez(buffer, np.array(stuck, np.int64), np.array(costs), *arrays, reason=np.array(reason))
     return buffer.getvalue()
 
 
-def _restored(snapshot: bytes) -> tuple[Tree, list[int], list[float]]:
+def _restored(snapshot: bytes) -> tuple[Tree, list[int], list[float], str]:
     with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
-        stuck, costs, *arrays = archive.values()
-    return Tree(*arrays), stuck.tolist(), costs.tolist()
+        saved = dict(archive)
+    reason = str(saved.pop("reason", "unchanged"))
+    stuck, costs, *arrays = saved.values()
+    return Tree(*arrays), stuck.tolist(), costs.tolist(), reason

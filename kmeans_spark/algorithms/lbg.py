@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..distances import Distance
-from ..rows import Array, Rows
+from ..distances.family import Step
+from ..distances.norms import Radii
+from ..rows import Array, Block, Rows
 from .fit import search_sample
 from .ids import by_size
 from .ladder import SETTLE
@@ -36,9 +38,6 @@ class Codebook:
         run = last(grow(rows, distance, run, partial(self._doubled, distance), self.stop))
         return run.reordered(by_size(run.tally.counts))
 
-    def reached(self, run: Run) -> bool:
-        return bool(run.cost <= self.distortion * run.tally.weights.sum())
-
     def _search(self, rows: Rows, distance: Distance) -> Array:
         k = min(self.k, _SAMPLED_K) if self.distortion else self.k
         pool = search_sample(rows, distance, k, self.seed)
@@ -53,7 +52,7 @@ class Codebook:
     def _doubled(self, distance: Distance, rows: Rows, run: Run) -> Array | None:
         """Each centre and a twin; where that would pass k, only the costliest get one."""
         k, costs = len(run.centres), run.tally.costs
-        if k >= self.k or self.reached(run):
+        if k >= self.k or mean_cost(rows, distance, run) <= self.distortion:
             return None
         ids = np.argsort(-costs, kind="stable")[: min(self.k - k, np.count_nonzero(costs))]
         parents, old = Parents(Nearest(distance, run.centres), ids), run.centres[ids]
@@ -63,3 +62,15 @@ class Codebook:
         if not len(twins):
             return None
         return np.concatenate([run.centres, distance.as_centres(distance.prepare(twins))])
+
+
+def mean_cost(rows: Rows, distance: Distance, run: Run) -> float:
+    """The distortion. It takes a pass where the run's cost is the largest row's, not the sum."""
+    summed = not isinstance(run.tally, Radii)
+    total = run.cost if summed else rows.aggregate(_total_cost, (distance, run.step))
+    return total / float(run.tally.weights.sum())
+
+
+def _total_cost(block: Block, shared: tuple[Distance, Step]) -> float:
+    distance, step = shared
+    return float(block.weights @ distance.nearest(block, step.centres, step.slot)[1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..algorithms.lbg import Codebook
+from ..algorithms.lbg import Codebook, mean_cost
 from .base import Clusterer
 from .model import ClusterModel
 from .options import Option, option
@@ -48,10 +48,10 @@ class LBG(Clusterer[LBGModel], LBGOptions):
         codebook = Codebook(k, target, step, refine, self._stop(), self.value(self.seed))
         run = codebook.fit(data.rows, self._distance(), self._watch(data))
         model, size = self._model(LBGModel, data, run), len(run.centres)
-        model.notes["distortion"] = run.cost / data.raw.weight
+        model.notes["distortion"] = mean_cost(data.rows, self._distance(), run)
         if not self.isSet(self.k):
             model._setDefault(k=size)
-        if target and not codebook.reached(run):
+        if target and model.distortion > target:
             model.summary.messages.append(
                 f"The distortion is {model.distortion:.4g} at {size:,} centres, above the target of"
                 f" {target:.4g}. Raise k."

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -103,6 +105,24 @@ def test_an_interrupted_fit_resumes_at_its_level():
     resumed = fit_in_memory(BisectingKMeans(k=9).watch(levels.append, store), rows)
     assert levels[0]["iteration"] == 3
     assert resumed.summary.history == fit_in_memory(BisectingKMeans(k=9), rows).summary.history
+
+
+def test_a_resumed_fit_remembers_that_a_level_did_not_converge():
+    rows, store = blobs(400, k=1)[0], KeptCheckpoints()
+    estimator = BisectingKMeans(k=4, maxIter=0).watch(checkpoints=store)
+    whole, resumed = (fit_in_memory(estimator, rows).summary for _ in range(2))
+    assert whole.stopReason == resumed.stopReason == "maxIter"
+
+
+def test_a_checkpoint_that_holds_only_the_tree_resumes():
+    """As release 0.1.0 wrote them."""
+    rows, store = blobs(400, k=9)[0], KeptCheckpoints()
+    estimator = BisectingKMeans(k=9).watch(checkpoints=store)
+    whole = fit_in_memory(estimator, rows)
+    ((fingerprint, snapshot),), buffer = store.kept.items(), io.BytesIO()
+    np.savez(buffer, *(np.load(io.BytesIO(snapshot))[f"arr_{i}"] for i in range(7)))
+    store.kept[fingerprint] = buffer.getvalue()
+    assert fit_in_memory(estimator, rows).summary.history == whole.summary.history
 
 
 def test_on_spark_it_beats_mllib_and_survives_saving(spark, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 from kmeans_spark import ISODATA, LBG, KMeans, XMeans
 from kmeans_spark.distances import DISTANCES
@@ -77,6 +77,17 @@ def test_lbg_stops_doubling_at_the_target():
     short = fit_in_memory(LBG(k=10, targetDistortion=0.004), rows).summary
     assert short.k == 10
     assert "above the target" in short.messages[0]
+
+
+@pytest.mark.parametrize(("name", "target"), [("chebyshev", 0.1), ("manhattan", 0.15)])
+def test_lbgs_distortion_is_the_mean_cost_whatever_the_distance_minimises(name, target):
+    random = np.random.default_rng(0)
+    rows, weights = random.random((600, 2)), random.uniform(1, 3, 600)
+    estimator = LBG(targetDistortion=target, distanceMeasure=name, refine=False)
+    model = fit_in_memory(estimator, rows, weights)
+    table = cdist(rows, model.clusterCenters(), name.replace("manhattan", "cityblock"))
+    assert model.distortion == pytest.approx(np.average(table.min(axis=1), weights=weights))
+    assert target / 2 < model.distortion <= target
 
 
 def test_lbg_goes_on_over_all_rows_when_the_sample_is_too_small(monkeypatch):

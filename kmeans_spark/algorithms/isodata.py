@@ -42,7 +42,11 @@ class Isodata:
             groups = likeliest(judge, distance, Plan(1, self.seed))
         found = len(groups.centres) if groups else 1
         k = self.k or min(found, self.most)
-        start = fit(pool, distance, Plan(k, self.seed, stop=SETTLE))
+        start = (
+            groups
+            if groups and found == k
+            else fit(pool, distance, Plan(k, self.seed, stop=SETTLE))
+        )
         # Thresholds that suit the separate groups, or the start if the data has none.
         guide = groups if groups and found > 1 else start
         rules = Rules.suiting(pool, distance, guide, rows.info.count, self.most, self.rounds)

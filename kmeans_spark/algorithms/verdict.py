@@ -54,22 +54,32 @@ class Judge:
         self.pool = pool
         self.block = Block.join(pool.blocks)
         self._smooth = smoothed(self.block)
-        self._known: dict[tuple[int, float], tuple[int, float]] = {}
+        # By a run's k and cost, which tell it from the others.
+        self._bics: dict[tuple[int, float], float] = {}
+        self._counts: dict[tuple[int, float], int] = {}
 
     def best(self, distance: Distance, runs: Iterable[Run]) -> int:
         """The k to recommend among runs on the sample."""
-        gains = {}
-        for run in runs:
-            key = len(run.centres), run.cost
-            if key not in self._known:
-                labels = distance.assign(self.block, run.centres, {})
-                clusters = Labelled.of(self.block, labels).about(run.centres)
-                self._known[key] = (
-                    _counted(self._groups(labels, clusters), clusters),
-                    clusters.bic(),
-                )
-            gains[key[0]] = self._known[key]
-        return last_gain(gains)
+        by_k = {len(run.centres): run for run in runs}
+        bics = {k: self._bic(distance, run) for k, run in by_k.items()}
+        # No k above that of the best BIC can win, and groups take long to count.
+        top = min(bics, key=bics.__getitem__)
+        return last_gain({k: (self._count(distance, by_k[k]), bics[k]) for k in bics if k <= top})
+
+    def _clusters(self, distance: Distance, run: Run) -> tuple[Array, Partition]:
+        labels = distance.assign(self.block, run.centres, {})
+        return labels, Labelled.of(self.block, labels).about(run.centres)
+
+    def _bic(self, distance: Distance, run: Run) -> float:
+        if (key := (len(run.centres), run.cost)) not in self._bics:
+            self._bics[key] = self._clusters(distance, run)[1].bic()
+        return self._bics[key]
+
+    def _count(self, distance: Distance, run: Run) -> int:
+        if (key := (len(run.centres), run.cost)) not in self._counts:
+            labels, clusters = self._clusters(distance, run)
+            self._counts[key] = _counted(self._groups(labels, clusters), clusters)
+        return self._counts[key]
 
     def _groups(self, labels: Array, clusters: Partition) -> int:
         return separate_groups(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,6 +133,11 @@ def _search(
     if found.any():
         family = Halves(distance, parents[found])
         runs = lloyd(pool, family, [start[found] for start, _ in seeds], _SEARCH)
-        best = np.argmin([run.tally.costs for run in runs], axis=0)
-        pairs[found] = np.array([run.centres for run in runs])[best, np.arange(len(best))]
+        pairs[found] = best_of_each(runs)
     return pairs, found
+
+
+def best_of_each(runs: Sequence[Run]) -> Array:
+    """Each cluster's cheapest centre, among runs in which no row can leave its cluster."""
+    best = np.argmin([run.tally.costs for run in runs], axis=0)
+    return np.array([run.centres for run in runs])[best, np.arange(len(best))]

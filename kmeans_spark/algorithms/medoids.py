@@ -93,11 +93,11 @@ def fit_medoids(
 ) -> Run:
     family = Medoids(distance)
 
-    def start(hard: Run) -> list[Array]:
+    def start(hard: Run) -> Array:
         medoids = family.snapped(rows, hard.step)
         if plan.refine:
             medoids = _searched(rows, family, medoids, plan.seed, afresh=given is None)
-        return [medoids]
+        return medoids
 
     plan = replace(plan, stop=replace(plan.stop, tol=0.0))
     return fit_after_search(rows, distance, family, start, plan, given, watch)

@@ -7,23 +7,33 @@ least useful model for a split of another.
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..distances import Euclidean
 from ..distances.hmm import HiddenMarkov
+from ..kernels.hmm import LANES
 from ..memory import MemoryRows
-from ..rows import Array, Block, Rows, salt
-from .fit import Plan, fit
+from ..rows import Array, Block, Rows, State, salt
+from .greedy import kmeans_plus_plus
+from .halving import best_of_each
 from .ids import by_size
+from .ladder import Ladder
 from .lloyd import Run, Stop, lloyd
 from .sampling import sample
+from .staged import settled
 from .watch import Watch
 
 _SYMBOLS, _ALL_SYMBOLS = 30_000, 600_000  # in the sample: for each cluster, and in all
 _SEQUENCES = 50, 1000  # for each cluster: the fewest and the most
+_SYMBOL_BYTES = 12  # a stored code and its position
+# Work, in symbols scored under a model: of a pass on the larger sample, and of refitting a symbol.
+_SETTLING_SCORES, _REFIT_SCORES = 2e7, 3
 _CYCLES = 8
+_PROGRESS = 2e-4  # a cycle that gains less than this share of the cost is the last
+_SWAPS = 50  # the most, in making a first partition
 _BINS = 256  # for each kind of count in a profile
 _LAGS = (1, 0, 3, None)  # the ways to make a first partition, in the order tried
 _GLANCE, _SETTLE = Stop(max_iter=12, tol=1e-4), Stop(max_iter=40, tol=2e-5)
@@ -32,16 +42,24 @@ _GLANCE, _SETTLE = Stop(max_iter=12, tol=1e-4), Stop(max_iter=40, tol=2e-5)
 def fit_sequences(
     rows: Rows, family: HiddenMarkov, k: int, seed: Any, tries: int, stop: Stop, watch: Watch
 ) -> Run:
-    (run,) = watch.lloyd(rows, family, lambda: [_start(rows, family, k, seed, tries)], stop)
+    def start() -> list[Array]:
+        block = _sample(rows, k, seed)
+        models = _searched(block, family, min(k, len(block)), seed, tries)
+        # Models creep for many iterations, and most of those can be taken on a larger sample.
+        size = int(_SETTLING_SCORES / (len(models) + _REFIT_SCORES) / _mean_length(rows))
+        if 2 * len(block) <= size <= rows.info.count // 2:
+            models = settled(_pool(sample(rows, size, (seed, "settle"))), family, models, stop)
+        return [models]
+
+    (run,) = watch.lloyd(rows, family, start, stop)
     return run.reordered(by_size(run.tally.counts))
 
 
-def _start(rows: Rows, family: HiddenMarkov, k: int, seed: Any, tries: int) -> Array:
-    block = _sample(rows, k, seed)
-    k, pool = min(k, len(block)), MemoryRows.split(block)
-    runs = []
+def _searched(block: Block, family: HiddenMarkov, k: int, seed: Any, tries: int) -> Array:
+    pool, runs = _pool(block), []
     for attempt in range(tries if k > 1 else 1):
-        models = _divide(block, family, k, (seed, attempt), _LAGS[attempt % len(_LAGS)])
+        labels = _divided(block, family, k, (seed, attempt), _LAGS[attempt % len(_LAGS)])
+        models = _fitted(block, labels, family, (seed, attempt), 2)
         runs += lloyd(pool, family, [models], _GLANCE)
     (best,) = lloyd(pool, family, [min(runs, key=lambda run: run.cost).centres], _SETTLE)
     for cycle in range(min(2 + k, _CYCLES)):
@@ -50,36 +68,41 @@ def _start(rows: Rows, family: HiddenMarkov, k: int, seed: Any, tries: int) -> A
             models = change(block, family, best.centres, k, (seed, cycle, change.__name__))
             (run,) = lloyd(pool, family, [models], _SETTLE)
             best = run if run.cost < best.cost else best
-        if before - best.cost < 2e-4 * before:
+        if before - best.cost < _PROGRESS * before:
             break
     return best.centres
 
 
 def _sample(rows: Rows, k: int, seed: Any) -> Block:
     """A bounded number of symbols: enough sequences, cut short if they are very long."""
-    mean_length = rows.info.nbytes / rows.info.count / 12
     symbols = min(_SYMBOLS, _ALL_SYMBOLS // k)
-    each = int(np.clip(symbols / mean_length, *_SEQUENCES))
+    each = int(np.clip(symbols / _mean_length(rows), *_SEQUENCES))
     block = sample(rows, k * each, seed)
     longest = 4 * symbols * k // len(block)
     return Block(block.rows[:, :longest], block.weights, block.keys)
 
 
-def _divide(block: Block, family: HiddenMarkov, k: int, seed: Any, lags: int | None) -> Array:
-    """A model for each of up to k parts: by k-means on profiles, or with no `lags` at random."""
+def _mean_length(rows: Rows) -> float:
+    return rows.info.nbytes / rows.info.count / _SYMBOL_BYTES
+
+
+def _pool(block: Block) -> MemoryRows:
+    """A symbol takes longer than a number, so a second thread pays sooner, if lanes stay full."""
+    return MemoryRows.split(block, 2 if len(block) >= 32 * LANES else None)
+
+
+def _divided(block: Block, family: HiddenMarkov, k: int, seed: Any, lags: int | None) -> Array:
+    """Labels of up to k parts, none empty: by k-means on profiles, or with no `lags` at random."""
     if lags is None:
-        labels = np.argsort(block.uniform(seed)) % k
-    else:
-        profiles = Block(
-            _denoised(_profiles(block, family, lags), k + 2), block.weights, block.keys
-        )
-        plan = Plan(k, seed, stop=Stop(max_iter=20), refine=k > 2)
-        centres = fit(MemoryRows.split(profiles), Euclidean(), plan).centres
-        labels = Euclidean().assign(profiles, centres, {})
-    parts = [block[labels == c] for c in np.unique(labels)]
-    return np.concatenate(
-        [_best(part, family, (seed, c), 2).centres for c, part in enumerate(parts)]
-    )
+        return np.argsort(block.uniform(seed)) % k
+    profiles = Block(_denoised(_profiles(block, family, lags), k + 2), block.weights, block.keys)
+    pool, distance = MemoryRows.split(profiles), Euclidean()
+    # The parts are only a start, so a few swaps of centres do instead of a whole search.
+    ladder = Ladder(pool, distance, seed)
+    ladder.offer(kmeans_plus_plus(pool, distance, k, seed))
+    for swap in range(min(k, _SWAPS) if k > 2 else 0):
+        replace(ladder, seed=(seed, swap)).overshoot([k])
+    return distance.assign(profiles, ladder.runs[max(ladder.runs)].centres, {})
 
 
 def _profiles(block: Block, family: HiddenMarkov, lags: int) -> Array:
@@ -92,7 +115,7 @@ def _profiles(block: Block, family: HiddenMarkov, lags: int) -> Array:
         kinds = (family.symbols + 1) ** (2 if lag else 1)
         grams = codes[at] + (family.symbols + 1) * codes[at - lag] * (lag > 0)
         bins = min(kinds, _BINS)
-        if kinds > bins:
+        if kinds > bins:  # Knuth's multiplicative hash
             grams = (grams * 0x9E3779B1 >> 16) % bins
         counts = np.bincount(owners[at] * bins + grams, minlength=len(block) * bins)
         parts.append(counts.reshape(-1, bins) / np.maximum(lengths - lag, 1)[:, None])
@@ -108,21 +131,32 @@ def _denoised(profiles: Array, rank: int) -> Array:
     return centred @ basis
 
 
-def _best(block: Block, family: HiddenMarkov, seed: Any, starts: int, *others: Array) -> Run:
-    """One model for these sequences: the most promising of some random ones, or of `others`."""
-    random, frequencies = np.random.default_rng(salt(seed)), family.frequencies(block.rows)
-    pool, fresh = MemoryRows([block]), [family.random(frequencies, random) for _ in range(starts)]
-    leader = min(lloyd(pool, family, fresh, _GLANCE), key=lambda run: run.cost)
-    return min(lloyd(pool, family, [leader.centres, *others], _SETTLE), key=lambda run: run.cost)
+@dataclass(frozen=True)
+class _Apart(HiddenMarkov):
+    """Models that keep their own sequences, so that many share a pass. A row's key is its model."""
+
+    def assign(self, block: Block, centres: Array, state: State) -> Array:
+        return block.keys.astype(np.int32)
+
+
+def _fitted(
+    block: Block, labels: Array, family: HiddenMarkov, seed: Any, starts: int, *others: Array
+) -> Array:
+    """A model for each part: from the most promising of some random ones, or from `others`."""
+    order = np.lexsort((-np.diff(block.rows.indptr), labels))  # as the kernel wants them
+    pool = _pool(replace(block, keys=labels.astype(np.uint64))[order])
+    apart, random = _Apart(family.states, family.symbols), np.random.default_rng(salt(seed))
+    frequencies = [family.frequencies(block.rows[labels == c]) for c in range(labels.max() + 1)]
+    fresh = [
+        np.concatenate([family.random(each, random) for each in frequencies]) for _ in range(starts)
+    ]
+    leaders = best_of_each(lloyd(pool, apart, fresh, _GLANCE))
+    return best_of_each(lloyd(pool, apart, [leaders, *others], _SETTLE))
 
 
 def _afresh(block: Block, family: HiddenMarkov, models: Array, k: int, seed: Any) -> Array:
     """Each model, or a better one for the same sequences from another start."""
-    labels = family.assign(block, models, {})
-    runs = [
-        _best(block[labels == c], family, (seed, c), 4, models[[c]]) for c in range(len(models))
-    ]
-    return np.concatenate([run.centres for run in runs])
+    return _fitted(block, family.assign(block, models, {}), family, seed, 4, models)
 
 
 def _exchanged(block: Block, family: HiddenMarkov, models: Array, k: int, seed: Any) -> Array:
@@ -130,14 +164,16 @@ def _exchanged(block: Block, family: HiddenMarkov, models: Array, k: int, seed: 
     if k == 1:
         return models
     labels, costs = family.nearest(block, models)
-    splits = []
-    for c in range(len(models)):
-        part = block[labels == c]
-        halves = _divide(part, family, min(2, len(part)), (seed, c), 1)
-        (run,) = lloyd(MemoryRows([part]), family, [halves], _GLANCE)
+    parts, sides = [block[labels == c] for c in range(len(models))], np.empty_like(labels)
+    for c, part in enumerate(parts):
+        sides[labels == c] = _divided(part, family, min(2, len(part)), (seed, c), lags=1)
+    names, halves = np.unique(2 * labels + sides, return_inverse=True)
+    children, splits = _fitted(block, halves, family, seed, 2), []
+    for c, part in enumerate(parts):
+        (run,) = lloyd(MemoryRows([part]), family, [children[names // 2 == c]], _GLANCE)
         splits.append((float(part.weights @ costs[labels == c]) - run.cost, c, run.centres))
-    _, split, halves = max(splits, key=lambda each: each[:2])
-    models = np.concatenate([np.delete(models, split, axis=0), halves])
+    _, split, pair = max(splits, key=lambda each: each[:2])
+    models = np.concatenate([np.delete(models, split, axis=0), pair])
     if len(models) <= k:
         return models
     table = np.concatenate(list(family.tables(block.rows, models)))

@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..distances import Distance
 from ..distances.family import Family
 from ..rows import Array, Rows
-from .fit import Plan, fit
-from .lloyd import Run, Stop
+from .fit import Plan, fit, search_sample
+from .greedy import scan_work
+from .lloyd import Run, Stop, lloyd
 from .members import numbered
 from .watch import Watch
+
+_MOST_WORK = 4e9  # in a pass on the driver; past this, the executors are quicker
 
 
 def fit_after_search(
     rows: Rows,
     distance: Distance,
     family: Family,
-    start: Callable[[Run], Sequence[Array]],
+    start: Callable[[Run], Array],
     plan: Plan,
     given: Array | None,
     watch: Watch,
 ) -> Run:
     """`start` turns the best hard start, which has no empty cluster, into the family's own."""
     hard = fit(rows, distance, replace(plan, stop=Stop(max_iter=0)), given)
-    run = min(watch.lloyd(rows, family, lambda: start(hard), plan.stop), key=lambda run: run.cost)
+    (run,) = watch.lloyd(rows, family, lambda: [start(hard)], plan.stop)
     return numbered(rows, family, replace(run, origin=hard.origin[run.origin]), given is not None)
+
+
+def presettled(rows: Rows, distance: Distance, family: Family, centres: Array, plan: Plan) -> Array:
+    """For a family whose centres creep: a start that has done most of that on the search sample."""
+    if not plan.refine:
+        return centres
+    pool = search_sample(rows, distance, len(centres), plan.seed)
+    if 2 * pool.info.count > rows.info.count or scan_work(pool, len(centres)) > _MOST_WORK:
+        return centres
+    return settled(pool, family, centres, plan.stop)
+
+
+def settled(pool: Rows, family: Family, centres: Array, stop: Stop) -> Array:
+    """The centres after the loop on a sample; as they were, if the sample cannot fill them all."""
+    (run,) = lloyd(pool, family, [centres], stop)
+    return run.centres if len(run.centres) == len(centres) else centres

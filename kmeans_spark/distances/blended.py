@@ -74,7 +74,7 @@ class Blended(Family):
             pulls, rows = self._pulls(shares), block.rows[part]
             if not block.unweighted:
                 pulls *= block.weights[part, None]
-            pulled = pulls.sum(axis=0)
+            pulled = np.einsum("ij->j", pulls)
             if is_sparse(rows):
                 sums[:, :d] += (rows.T @ pulls).T - np.outer(pulled, origin)
             else:
@@ -111,7 +111,7 @@ class Fuzzy(Blended):
         if self.m != 2:
             shares[shares < np.exp(-_FAINT * (self.m - 1))] = 0
             shares **= 1 / (self.m - 1)
-        totals = shares.sum(axis=1)
+        totals = _row_sums(shares)
         shares *= 1 / totals[:, None]
         return shares, least * totals ** (1 - self.m)
 
@@ -145,12 +145,11 @@ class Mixture(Blended):
         shares *= stiffness
         np.exp(shares, out=shares)
         shares *= shares > 2 * np.exp(-_FAINT)
-        totals = shares.sum(axis=1)
+        totals = _row_sums(shares)
         shares *= 1 / totals[:, None]
+        log_peak = d / 2 * np.log(stiffness / np.pi)  # of a component's density
         with np.errstate(over="ignore"):
-            return shares, stiffness * least - np.log(totals / k) - d / 2 * np.log(
-                stiffness / np.pi
-            )
+            return shares, stiffness * least - np.log(totals / k) - log_peak
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         old, new = self.points(step.centres), super().refit(rows, step, tally)
@@ -164,3 +163,7 @@ class Mixture(Blended):
     def shift(self, old: Array, new: Array, tally: Tally) -> float:
         stiffening = np.log(new[0, -1] / old[:, -1].max()) ** 2
         return max(super().shift(old, new, tally), float(stiffening))
+
+
+def _row_sums(table: Array) -> Array:
+    return np.einsum("ij->i", table)  # On short rows, several times faster than `sum`.

@@ -40,7 +40,8 @@ class HiddenMarkov(Family):
     def parts(self, centres: Array) -> tuple[Array, Array, Array]:
         """Shaped (k, states), (k, states, states) and (k, states, symbols)."""
         k, s = len(centres), self.states
-        start, transitions, emissions = np.split(centres, [s, s + s * s], axis=1)
+        end = s + s * s  # of the transitions
+        start, transitions, emissions = centres[:, :s], centres[:, s:end], centres[:, end:]
         return start, transitions.reshape(k, s, s), emissions.reshape(k, s, self.symbols)
 
     def normalised(self, counts: Array) -> Array:
@@ -66,7 +67,7 @@ class HiddenMarkov(Family):
         """Log-likelihoods under every model, a bounded slice of rows at a time."""
         models, size = self._models(centres), max(256, _TABLE_CELLS // len(centres))
         for first in range(0, rows.shape[0], size):
-            yield log_likelihoods(rows, np.arange(first, min(first + size, rows.shape[0])), models)
+            yield log_likelihoods(rows, slice(first, first + size), models)
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
         if len(centres) == 1:
@@ -75,18 +76,16 @@ class HiddenMarkov(Family):
         return np.concatenate(best).astype(np.int32)
 
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        costs = np.empty(len(block))
-        for c, members in _members(labels):
-            costs[members] = -log_likelihoods(block.rows, members, self._models(centres[[c]]))[:, 0]
-        return costs
+        # The counts go unused: only repairs and the search ask for costs alone.
+        return -expected_counts(block.rows, block.weights, labels, self._models(centres))[1]
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
-        labels, models = self.assign(block, centres, state), self._models(centres)
-        counts, costs = Models(*map(np.zeros_like, models)), np.empty(len(block))
-        for c, members in _members(labels):
-            costs[members] = -expected_counts(block.rows, members, block.weights, models, c, counts)
+        labels = self.assign(block, centres, state)
+        counts, likelihoods = expected_counts(
+            block.rows, block.weights, labels, self._models(centres)
+        )
         sums = _flat(counts.start, counts.transitions, counts.emissions[:, 1:-1].swapaxes(1, 2))
-        return Tally.of(block, labels, costs, sums), labels
+        return Tally.of(block, labels, -likelihoods, sums), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         return self.normalised(tally.sums)
@@ -117,9 +116,3 @@ class HiddenMarkov(Family):
 
 def _flat(*parts: Array) -> Array:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
-
-
-def _members(labels: Array) -> Iterator[tuple[int, Array]]:
-    order = np.argsort(labels, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        yield int(labels[members[0]]), members

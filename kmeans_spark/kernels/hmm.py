@@ -8,12 +8,13 @@ so scratch memory hardly grows with length.
 
 from __future__ import annotations
 
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .jit import Array, compiled, frozen, inlined
-from .simd import load, multiply_add, splat, store, where_less
+from .simd import load, multiply_add, splat, store, total, where_less
 from .tiles import aligned
 
 LANES = 16
@@ -47,39 +48,42 @@ class _Lanes(NamedTuple):
 def _lanes(states: int) -> _Lanes:
     steps = max(32, _CHUNK_CELLS // states)
     sizes = (steps * states, steps * states, steps, states, 2 * states, states**2, 1, 1, 2)
-    parts = (aligned(size, LANES, np.float64) for size in sizes)
+    space, edges = aligned(sum(sizes), LANES, np.float64), accumulate(sizes, initial=0)
+    parts = (space[first:end] for first, end in pairwise(edges))
     return _Lanes(np.zeros((steps, LANES), np.uint32), *parts)
 
 
-def _sequences(rows: Any, picked: Array) -> tuple[Array, Array, Array, Array]:
-    """The codes, and the picked rows' order, starts and lengths when sorted by falling length."""
-    starts = rows.indptr[picked].astype(np.int64)
-    lengths = rows.indptr[picked + 1] - starts
-    order = np.argsort(-lengths, kind="stable")
-    return frozen(rows.data), order, starts[order], lengths[order]
+def _sorted(offsets: Array, labels: Array | int = 0) -> tuple[Array, Array, Array]:
+    """The order by label and then by falling length, and the starts and lengths in that order."""
+    offsets = offsets.astype(np.int64)
+    lengths = np.diff(offsets)
+    order = np.argsort(labels * (lengths.max() + 1) - lengths, kind="stable")
+    return order, offsets[order], lengths[order]
 
 
-def log_likelihoods(rows: Any, picked: Array, models: Models) -> Array:
-    """A (len(picked), k) table."""
-    data, order, starts, lengths = _sequences(rows, picked)
-    found, table = np.empty((2, len(picked), len(models.start)))
-    _score(data, starts, lengths, models, _lanes(models.start.shape[1]), found)
+def log_likelihoods(rows: Any, part: slice, models: Models) -> Array:
+    """Of a slice of the rows, under every model."""
+    order, starts, lengths = _sorted(rows.indptr[part.start : part.stop + 1])
+    found, table = np.empty((2, len(order), len(models.start)))
+    _score(frozen(rows.data), starts, lengths, models, _lanes(models.start.shape[1]), found)
     table[order] = found
     return table
 
 
 def expected_counts(
-    rows: Any, picked: Array, weights: Array, models: Models, c: int, counts: Models
-) -> Array:
-    """Add the picked rows' Baum-Welch statistics under model `c`; return their log-likelihoods."""
-    data, order, starts, lengths = _sequences(rows, picked)
-    lanes = _lanes(models.start.shape[1])
-    marks = np.empty((lengths[0] // len(lanes.codes) + 1, *lanes.ahead.shape))
-    found, each = np.empty((2, len(picked)))
-    _expect(data, starts, lengths, weights[picked[order]], models, c, lanes, marks, counts, found)
-    counts.transitions[c] += lanes.pairs.sum(axis=1).reshape(len(lanes.ahead), -1) * models[1][c]
+    rows: Any, weights: Array, labels: Array, models: Models
+) -> tuple[Models, Array]:
+    """Each model's Baum-Welch statistics from its rows, and each row's log-likelihood there."""
+    order, starts, lengths = _sorted(rows.indptr, labels.astype(np.int64))
+    k, states = models.start.shape
+    lanes, counts = _lanes(states), Models(*(np.zeros(part.shape) for part in models))
+    marks = np.empty((lengths.max() // len(lanes.codes) + 1, states, LANES))
+    edges = np.searchsorted(labels[order], np.arange(k + 1))
+    found, each = np.empty((2, len(order)))
+    sequences = frozen(rows.data), starts, lengths, weights[order]
+    _expect_each(*sequences, edges, models, lanes, marks, counts, found)
     each[order] = found
-    return each
+    return counts, each
 
 
 @compiled
@@ -102,6 +106,43 @@ def _score(
 
 
 @compiled
+def _expect_each(
+    data: Array,
+    starts: Array,
+    lengths: Array,
+    weights: Array,
+    edges: Array,
+    models: Models,
+    lanes: _Lanes,
+    marks: Array,
+    counts: Models,
+    found: Array,
+) -> None:
+    """Model c has the sequences from edges[c] to edges[c + 1]."""
+    states = len(lanes.ahead)
+    for c in range(len(edges) - 1):
+        own = slice(edges[c], edges[c + 1])
+        _expect(
+            data,
+            starts[own],
+            lengths[own],
+            weights[own],
+            models,
+            c,
+            lanes,
+            marks,
+            counts,
+            found[own],
+        )
+        for i in range(states):
+            for j in range(states):
+                at = (i * states + j) * LANES
+                pairs = total(load(lanes.pairs, at, LANES))
+                counts.transitions[c, i, j] = pairs * models.transitions[c, i, j]
+                store(lanes.pairs, at, splat(0.0, LANES))
+
+
+@compiled
 def _expect(
     data: Array,
     starts: Array,
@@ -114,6 +155,7 @@ def _expect(
     counts: Models,
     found: Array,
 ) -> None:
+    """`marks` keeps the distribution at the start of each chunk."""
     chunk, states = len(lanes.codes), len(lanes.ahead)
     for first in range(0, len(starts), LANES):
         longest, used = lengths[first], min(LANES, len(starts) - first)
@@ -181,14 +223,14 @@ def _forward(models: Models, c: int, steps: int, lanes: _Lanes) -> None:
             for lane in range(LANES):
                 lanes.emitted[line, lane] = models.emissions[model, lanes.codes[t, lane], i]
     for t in range(steps):
-        now, total = t * states * LANES, splat(0.0, LANES)
+        now, summed = t * states * LANES, splat(0.0, LANES)
         for i in range(states):
             at = now + i * LANES
             joint = load(lanes.ahead, i * LANES, LANES) * load(lanes.emitted, at, LANES)
             store(lanes.alpha, at, joint)
-            total = total + joint
-        store(lanes.sums, t * LANES, total)
-        scale = splat(1.0, LANES) / total
+            summed = summed + joint
+        store(lanes.sums, t * LANES, summed)
+        scale = splat(1.0, LANES) / summed
         for j in range(states):
             reached = splat(0.0, LANES)
             for i in range(states):
@@ -230,13 +272,10 @@ def _backward(models: Models, c: int, time: int, steps: int, lanes: _Lanes) -> N
             alpha, beta = load(lanes.alpha, at, LANES) * scale, zero
             leaving = alpha * goes_on
             for j in range(states):
-                rest, pair = (
-                    load(lanes.behind, (later + j) * LANES, LANES),
-                    (i * states + j) * LANES,
-                )
+                rest = load(lanes.behind, (later + j) * LANES, LANES)
                 beta = multiply_add(splat(models.transitions[model, i, j], LANES), rest, beta)
-                store(
-                    lanes.pairs, pair, multiply_add(leaving, rest, load(lanes.pairs, pair, LANES))
-                )
+                pair = (i * states + j) * LANES
+                pairs = multiply_add(leaving, rest, load(lanes.pairs, pair, LANES))
+                store(lanes.pairs, pair, pairs)
             store(lanes.alpha, at, alpha * beta * weights)
             store(lanes.behind, (mine + i) * LANES, load(lanes.emitted, at, LANES) * scale * beta)

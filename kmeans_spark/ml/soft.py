@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..algorithms.lloyd import Run
-from ..algorithms.staged import fit_after_search
+from ..algorithms.staged import fit_after_search, presettled
 from ..distances import DISTANCES, Distance
 from ..distances.blended import Blended, Fuzzy, Mixture
 from ..errors import InputError
@@ -65,13 +65,18 @@ B = TypeVar("B", bound=BlendedModel)
 
 
 class BlendedClusterer(CentreClusterer[B], BlendedOptions):
-    def _start(self, hard: Run) -> list[Array]:
-        return [hard.centres]
+    def _start(self, hard: Run) -> Array:
+        return hard.centres
 
     def _blended(self, kind: type[B], data: Training) -> tuple[B, Run]:
         given, family = self._given(data), self._family()
         plan, watch = self._plan(given), self._watch(data)
-        run = fit_after_search(data.rows, family.distance, family, self._start, plan, given, watch)
+        rows, distance = data.rows, family.distance
+
+        def start(hard: Run) -> Array:
+            return presettled(rows, distance, family, self._start(hard), plan)
+
+        run = fit_after_search(rows, distance, family, start, plan, given, watch)
         plain = replace(run, step=replace(run.step, centres=family.points(run.centres)))
         model = self._centre_model(kind, data, plain, given)
         if empty := model.summary.clusterSizes.count(0):
@@ -155,9 +160,9 @@ class SoftKMeansModel(BlendedModel, SoftOptions):
 class SoftKMeans(BlendedClusterer[SoftKMeansModel], SoftOptions):
     """EM for a mixture of equal, round clusters. The training cost is minus the log-likelihood."""
 
-    def _start(self, hard: Run) -> list[Array]:
+    def _start(self, hard: Run) -> Array:
         weight = float(hard.tally.weights.sum())
-        return [self._family().stiffened(hard.centres, hard.cost, weight)]
+        return self._family().stiffened(hard.centres, hard.cost, weight)
 
     def _train(self, data: Training) -> SoftKMeansModel:
         model, run = self._blended(SoftKMeansModel, data)

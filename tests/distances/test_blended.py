@@ -152,3 +152,15 @@ def test_sparse_rows_give_the_dense_model(kind, name):
 def test_a_distance_without_a_mean_is_refused(kind):
     with pytest.raises(InputError, match=r"centre is a mean .* not 'manhattan'"):
         fit_in_memory(kind(distanceMeasure="manhattan"), blobs()[0])
+
+
+@both
+def test_settling_on_a_sample_starts_lower_and_reaches_the_same_optimum(kind, monkeypatch):
+    monkeypatch.setattr("kmeans_spark.algorithms.sampling.SAMPLE_BYTES", 100_000)
+    rows = np.concatenate([blobs(20_000, 2, 3, seed=1, spread=1.5)[0], np.full((3, 2), 500.0)])
+    quick = fit_in_memory(kind(k=4), rows).summary
+    hard = fit_in_memory(KMeans(k=4, maxIter=0), rows)
+    plain = fit_in_memory(kind(initialCenters=centres_of(hard)), rows).summary
+    assert quick.history[0]["cost"] < plain.history[0]["cost"]
+    assert quick.trainingCost == pytest.approx(plain.trainingCost, rel=1e-4)
+    assert quick.clusterSizes[-1] == 3

@@ -57,6 +57,19 @@ def test_a_refit_equals_one_step_of_hmmlearn_with_weights_as_repeats(lengths):
         np.testing.assert_allclose(mine[0] / mine[0].sum(-1, keepdims=True), theirs, rtol=1e-8)
 
 
+def test_several_models_count_their_own_sequences_as_each_would_alone():
+    family, models = HiddenMarkov(3, 6), random_models(3, 3, 6, 0)
+    block = Block.of(coded(planted(models, 70, 1, 90)[0]), np.linspace(1, 2, 70))
+    centres = smoothed(family, models)[[0, 0, 1, 2]]  # The copy gets no sequence.
+    tally, labels = family.gather(block, centres, {})
+    assert not tally.sums[1].any()
+    for c in (0, 2, 3):
+        alone = family.gather(block[labels == c], centres[[c]], {})[0]
+        np.testing.assert_allclose(tally.sums[c], alone.sums[0], rtol=1e-12)
+    best = np.concatenate(list(family.tables(block.rows, centres))).max(axis=1)
+    np.testing.assert_allclose(family.costs(block, centres, labels), -best, rtol=1e-12)
+
+
 def test_a_million_symbols_do_not_underflow():
     family, sequence = HiddenMarkov(3, 6), np.random.default_rng(0).integers(6, size=10**6)
     centre = smoothed(family, random_models(1, 3, 6, 0))

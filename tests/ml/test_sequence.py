@@ -36,6 +36,18 @@ def test_three_planted_models_are_recovered(symbols, seed, only_order_differs):
     assert model.summary.trainingCost == pytest.approx(-table.max(axis=1).sum())
 
 
+def test_models_that_settled_on_a_larger_sample_finish_on_all_rows(monkeypatch):
+    monkeypatch.setattr("kmeans_spark.algorithms.sequences._SYMBOLS", 3000)
+    monkeypatch.setattr("kmeans_spark.algorithms.sequences._SETTLING_SCORES", 300_000)
+    models = random_models(3, 3, 6, 0)
+    sequences, truth = planted(models, 1500, 50, 150)
+    model = fit_sequences(SequenceKMeans(k=3, numStates=3), sequences, 6)
+    assert ari(truth, score(model, coded(sequences))) >= 0.95
+    makers = [peer(*each) for each in zip(*models, strict=True)]
+    true_cost = -sum(makers[c].score(s[:, None]) for s, c in zip(sequences, truth, strict=True))
+    assert model.summary.trainingCost == pytest.approx(true_cost, rel=1e-3)
+
+
 def test_one_state_gives_the_weighted_frequencies():
     sequences = [np.array([0, 0, 1]), np.array([2]), np.array([3, 3])]
     model = fit_sequences(SequenceKMeans(k=1, numStates=1), sequences, 4, [1, 5, 0])

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..distances import Distance
 from ..rows import Array, Rows
 from .fit import Plan, search_sample, starts
@@ -15,6 +13,7 @@ from .greedy import extend
 from .ids import by_size
 from .ladder import Ladder
 from .lloyd import Run, lloyd
+from .seeding import filled
 from .verdict import Judge
 from .watch import Watch
 
@@ -75,12 +74,8 @@ def _search_among(ladder: Ladder, judge: Judge, plan: Plan, ks: list[int]) -> li
         ladder.overshoot(ks)
         _settle(ladder, ks)
     _polish(ladder, judge, plan, ks)
-    # The sample may have fewer distinct rows than the data: the repair then moves the copies.
-    found = [ladder.runs[max(j for j in ladder.runs if j <= k)].centres for k in ks]
-    return [
-        np.concatenate([centres, np.repeat(centres[:1], k - len(centres), axis=0)])
-        for k, centres in zip(ks, found, strict=True)
-    ]
+    # The sample may have fewer distinct rows than the data.
+    return [filled(ladder.runs[max(j for j in ladder.runs if j <= k)].centres, k) for k in ks]
 
 
 def _search_freely(ladder: Ladder, judge: Judge, plan: Plan) -> list[Array]:

@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     @staticmethod
     def start(weights: Array, centres: Array) -> Sums:
         exact = padded(centres)
-        offsets, totals = aligned(*exact.shape, np.float64), np.zeros((len(centres), 3))
+        offsets, totals = aligned(len(exact), exact.shape[1], np.float64), np.zeros((len(exact), 3))
         return Sums(compact(weights), exact, offsets, totals, np.zeros(1, np.int64))
 
     def finish(self, rows: Array, labels: Array) -> tuple[Array, Array]:

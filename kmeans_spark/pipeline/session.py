@@ -93,7 +93,7 @@ def load_kernels() -> None:
 def _warm_up(spark: SparkSession) -> None:
     """Start the workers' daemon, while the driver is busy starting Spark SQL."""
     with suppress(Exception):  # the job may have ended first
-        spark.sparkContext.parallelize([0], 1).foreach(bool)
+        spark.sparkContext.parallelize([0], 1).count()
 
 
 def _require_java() -> None:

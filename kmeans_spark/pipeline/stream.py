@@ -130,10 +130,12 @@ class _Stream:
         finally:
             query.stop()
             noisy.disabled = False
-        model = self.estimator.latestModel()
-        if model is None:
+        # Not the estimator's: an interrupted batch is taken back there, even if it was saved.
+        place = saved.find(self.spark, str(self.root))
+        if place is None:
             show("No rows have arrived yet")
             return
+        model = StreamingKMeansModel.load(str(place))
         self._summarise(model)
         show(
             f"{count(model.numClusters, 'cluster')} from {count(model.numRows, 'row')}\n\n"

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ import pytest
 
 from kmeans_spark.files import Location
 from kmeans_spark.ml.registry import load_model
+from kmeans_spark.pipeline import stream as stream_command
 from kmeans_spark.pipeline.input import arrivals
 
 
@@ -73,6 +75,25 @@ def test_broken_lines_and_bad_weights_count_as_unusable(command, arrive, name, t
     options = {"weight_col": "w"} if name == "a.csv" else {}
     done = command("stream", "--once", input=arrive(name, text).parent, max_invalid=0.5, **options)
     assert "2 of 3 rows" in done.refusal
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_an_interruption_just_after_a_save_leaves_that_models_summary(command, arrive, monkeypatch):
+    saved, interrupted = threading.Event(), threading.Event()
+
+    def after_saving(*_):
+        saved.set()
+        interrupted.wait(60)
+        raise InterruptedError  # as stopping the query does to its batch
+
+    def sleep(seconds):
+        if saved.wait(seconds):
+            interrupted.set()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(stream_command._Stream, "_saved", after_saving)
+    monkeypatch.setattr(stream_command, "time", SimpleNamespace(sleep=sleep))
+    assert command("stream", input=arrive("a.csv", "x\n1\n9\n").parent).summary["rows_used"] == 2
 
 
 def test_mistakes_are_refused_before_anything_is_read(command, arrive, tmp_path):

@@ -13,6 +13,7 @@ from .lloyd import Run, Stop, lloyd
 from .splitting import Nearest, Parents, draw_each
 
 _PROGRESS = 1e-4  # a smaller relative gain does not count as one
+_RETURNS = 16  # cycles that must all lead back to the best, to show that it has no rival
 _UPHILL = 0.15  # of one cluster's mean cost
 # Effort, in the units of `scan_work`: this many passes, but within these limits.
 _PASSES, _LEAST, _MOST = 100, 1.5e11, 4e12
@@ -24,7 +25,8 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
     A cycle adds `depth` centres, settles, removes as many where they are missed least, and settles
     again. Centres are added by splitting costly clusters, or on far rows: in many dimensions a
     centre on a row attracts no other, while only a row can reach a small far group. Each failure
-    changes to the other way and lowers the depth, which starts over at zero.
+    changes to the other way and lowers the depth, which starts over at zero. Clear-cut groups end
+    the search early, since no cycle finds another minimum.
     """
     k = len(centres)
     work = scan_work(rows, k) + 1500 * rows.info.count + 2e7  # with a row's and a pass's overhead
@@ -39,8 +41,8 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
     if len(best.centres) < max(k, 2):
         return best.centres
     current, deepest = best, min(k, max(5, k // 8), 500)
-    depth, cycle, failures, splitting = deepest, 0, 0, True
-    while passes > 2 * settle.max_iter and best.cost > 0 and failures < min(15 * k, 150):
+    depth, cycle, failures, patience, splitting = deepest, 0, 0, _RETURNS, True
+    while passes > 2 * settle.max_iter and best.cost > 0 and failures < patience:
         cycle += 1
         if splitting:
             more = _split(rows, distance, current, depth, (seed, cycle))
@@ -58,8 +60,10 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
         if len(run.centres) < k:
             break
         if run.cost < best.cost * (1 - _PROGRESS):
-            failures = 0
+            failures, patience = 0, _RETURNS
         else:
+            if run.cost > best.cost * (1 + _PROGRESS):
+                patience = min(15 * k, 150)
             failures, depth = failures + 1, depth * 2 // 3 or deepest
             splitting = not splitting
         # Wandering a little uphill leads out of minima that no single cycle can leave.

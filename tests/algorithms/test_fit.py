@@ -1,5 +1,7 @@
 """Seeding, the swap search, repeatability and ids, on the in-memory engine."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 
 from kmeans_spark import KMeans
-from kmeans_spark.algorithms import sampling
+from kmeans_spark.algorithms import sampling, swaps
 from kmeans_spark.algorithms.seeding import SEEDINGS, Seeding
 from kmeans_spark.distances import Euclidean
 from kmeans_spark.memory import MemoryRows
@@ -173,6 +175,17 @@ def test_every_true_cluster_is_found(name, dataset, shared_data):
     truth = pd.read_csv(shared_data / "true_centres" / f"{name}.csv").to_numpy()
     table = squared_distances(truth, centres(fit_in_memory(KMeans(k=len(truth)), dataset(name)[0])))
     assert len(set(table.argmin(axis=0))) == len(set(table.argmin(axis=1))) == len(truth)
+
+
+def test_the_search_ends_early_only_where_groups_are_clear_cut(monkeypatch):
+    def cycles(rows):
+        with monkeypatch.context() as patch:
+            patch.setattr(swaps, "survivors", Mock(wraps=swaps.survivors))
+            fit_in_memory(KMeans(k=9), rows)
+            return swaps.survivors.call_count
+
+    assert cycles(blobs(900, 5, 9, spread=50)[0]) < 20
+    assert cycles(np.random.default_rng(0).random((900, 5))) > 50
 
 
 def test_a_default_fit_is_near_the_published_optimum(dataset):

@@ -1,4 +1,4 @@
-"""Spark's properties for a command that runs on one machine. The user's own always win."""
+"""Spark's properties for a command that runs on one machine."""
 
 from __future__ import annotations
 
@@ -76,9 +76,8 @@ def _can_preload() -> bool:
     python = shutil.which(os.environ.get("PYSPARK_PYTHON", "python3"))
     if sys.platform != "linux" or not python:
         return False
-    return Path(python).parent == Path(sys.executable).parent and Path(python).samefile(
-        sys.executable
-    )
+    theirs, ours = Path(python), Path(sys.executable)
+    return theirs.parent == ours.parent and theirs.samefile(ours)
 
 
 def _memory_bytes() -> int:

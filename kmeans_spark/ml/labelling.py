@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ..engine.decode import Census, Decoder
@@ -19,6 +20,7 @@ from ..errors import InputError
 from ..rows import Array, Matrix
 from .features import Features
 
+OUTPUTS = f"kmeans_{uuid.uuid4().hex}"  # a name that no input has
 # By Spark's name: the Arrow type of an output column.
 _TYPES = {
     "int": pa.int32(),
@@ -58,7 +60,14 @@ class Labeller:
         ]
         return pa.StructArray.from_arrays(columns, list(self.outputs))
 
-    def column(self, features: Column) -> Column:
+    def applied(self, df: DataFrame) -> DataFrame:
+        """The rows, with the struct of outputs as the column OUTPUTS."""
+        # Given a file's column batches, Spark 4.3's UDF runner is slower, and fails on any Vector
+        # column. This explode turns them into rows, and still lets filters reach the file.
+        rows = df.withColumn(OUTPUTS, F.explode(F.array(F.lit(0))))
+        return rows.withColumn(OUTPUTS, self._udf(self.features.expression(df)))
+
+    def _udf(self, features: Column) -> Column:
         schema = ", ".join(f"`{key}` {kind}" for key, kind in self.outputs.items())
         if hasattr(F, "arrow_udf"):
             return F.arrow_udf(portable(partial(_in_worker, self)), schema)(features)

@@ -19,6 +19,7 @@ from ..kernels.hashing import row_hashes
 from ..rows import Array, Block, Matrix, dense
 from .centres import CentreClusterer, CentreOptions
 from .features import column, field
+from .labelling import OUTPUTS
 from .nearest import NearestOptions, RankingModel
 from .space import to_points
 from .summary import Summary
@@ -82,9 +83,9 @@ class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
             )
         match = partial(_match, row_hashes(model._rows))
         labeller = replace(model._labeller({"medoid": "int"}), score=match, strict=False)
-        medoid = labeller.column(labeller.features.expression(df))["medoid"]
         whole = isinstance(field(df, name).dataType, T.IntegralType)
-        ids = df.select(medoid, column(name) if whole else column(name).cast("string"))
+        key = column(name) if whole else column(name).cast("string")
+        ids = labeller.applied(df).select(F.col(OUTPUTS)["medoid"], key)
         grouped = ids.toDF("medoid", "id").groupBy("medoid").agg(F.min("id").alias("id"))
         lowest = {row["medoid"]: row["id"] for row in grouped.collect()}
         return [lowest.get(c) for c in range(model.numClusters)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import json
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,7 @@ from ..engine.decode import Decoder
 from ..errors import InputError
 from ..rows import Array, Block, Matrix
 from .features import Features, column
-from .labelling import Labeller
+from .labelling import OUTPUTS, Labeller
 from .mllib import to_mllib
 from .params import InputOptions
 from .space import Space, to_points
@@ -148,10 +147,8 @@ class ClusterModel(Model, InputOptions, Storable):
         if not outputs:
             return dataset
         labeller = self._labeller({key: output.type for key, output in outputs.items()})
-        held = f"kmeans_{uuid.uuid4().hex}"
-        labelled = dataset.withColumn(held, labeller.column(labeller.features.expression(dataset)))
-        added = {str(output.name): F.col(held)[key] for key, output in outputs.items()}
-        return labelled.withColumns(added).drop(held)
+        added = {str(output.name): F.col(OUTPUTS)[key] for key, output in outputs.items()}
+        return labeller.applied(dataset).withColumns(added).drop(OUTPUTS)
 
     def _check_width(self, width: int, what: str) -> None:
         if width != self.numFeatures:

@@ -155,6 +155,23 @@ def test_transform_runs_no_job_and_sends_only_the_features_to_python(spark):
 BAD = [[0.0, 0.0], [2.0, 4.0], None, [NAN, 8.0], [1.0, None], [INF, 0.0], [1.0], [1.0, 2.0, 3.0]]
 
 
+@pytest.mark.parametrize("format", ["parquet", "orc"])
+@pytest.mark.parametrize("features", ["vector", "array"])
+def test_rows_straight_from_a_file_are_labelled_and_kept(spark, tmp_path, format, features):
+    points = [[i // 5 * 100.0, float(i)] for i in range(10)]
+    rows = [(i, Vectors.dense(point), point, {"n": Decimal(i)}) for i, point in enumerate(points)]
+    spark.createDataFrame(rows, ["row", "vector", "array", "map"]).write.save(
+        str(tmp_path / "rows"), format
+    )
+    df = spark.read.load(str(tmp_path / "rows"), format)
+    model = kmeans_spark.KMedoids(k=2, featuresCol=features, idCol="row").fit(df)
+    labelled = model.transform(df)
+    assert [row[:4] for row in sorted(labelled.collect())] == rows
+    assert [model.medoidIds[label] for label in labels_of(model, df)] == [2] * 5 + [7] * 5
+    plan = labelled.where("row = 3")._jdf.queryExecution().executedPlan().toString()
+    assert "EqualTo(row,3)" in plan
+
+
 def test_bad_rows_are_counted_in_one_short_error(spark):
     df = spark.createDataFrame([(row,) for row in BAD], "v array<double>")
     with pytest.raises(ValueError) as raised:

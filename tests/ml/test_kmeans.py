@@ -160,10 +160,9 @@ BAD = [[0.0, 0.0], [2.0, 4.0], None, [NAN, 8.0], [1.0, None], [INF, 0.0], [1.0],
 def test_rows_straight_from_a_file_are_labelled_and_kept(spark, tmp_path, format, features):
     points = [[i // 5 * 100.0, float(i)] for i in range(10)]
     rows = [(i, Vectors.dense(point), point, {"n": Decimal(i)}) for i, point in enumerate(points)]
-    spark.createDataFrame(rows, ["row", "vector", "array", "map"]).write.save(
-        str(tmp_path / "rows"), format
-    )
-    df = spark.read.load(str(tmp_path / "rows"), format)
+    table = spark.createDataFrame(rows, ["row", "vector", "array", "map"])
+    table.write.save(str(tmp_path / "rows"), format)
+    df = spark.read.load(str(tmp_path / "rows"), format, table.schema)
     model = kmeans_spark.KMedoids(k=2, featuresCol=features, idCol="row").fit(df)
     labelled = model.transform(df)
     assert [row[:4] for row in sorted(labelled.collect())] == rows

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from .workloads import WORK, as_vectors, read_matrix, timed, true_cost
+from .workloads import WORK, as_vectors, best, read_matrix, timed, true_cost
 
 ITERATIONS = 20
 
@@ -58,7 +58,7 @@ def mllib(spark, path, rows, k):
 def sklearn_default(path, rows, k):
     from sklearn.cluster import KMeans
 
-    seconds, model = timed(lambda: KMeans(k, random_state=0).fit(read_matrix(path)))
+    seconds, model = best(lambda: KMeans(k, random_state=0).fit(read_matrix(path)))
     return Fit.of(seconds, model.n_iter_, rows, model.cluster_centers_)
 
 

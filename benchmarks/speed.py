@@ -4,7 +4,7 @@ python -m benchmarks.speed [--only SECTION,...] [--workloads NAME,...] [--reuse]
 """
 
 import argparse
-from functools import cache
+from functools import cache, partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -24,6 +24,7 @@ from .workloads import (
     PUBLIC,
     WORKLOADS,
     as_vectors,
+    best,
     generate,
     inputs,
     parquet,
@@ -42,10 +43,8 @@ def fit_parquet(path, k, **options):
     return KMeans(k=k, **inputs(df), **options).fit(df)
 
 
-def ours(name, rows, repeats, **options):
-    seconds, model = timed(
-        lambda: fit_parquet(parquet(name), WORKLOADS[name].k, **options), repeats
-    )
+def ours(name, rows, timer, **options):
+    seconds, model = timer(lambda: fit_parquet(parquet(name), WORKLOADS[name].k, **options))
     return Fit.of(seconds, model.summary.numIter, rows, model.clusterCenters())
 
 
@@ -55,7 +54,7 @@ def against_mllib(names, reuse):
     ratios = []
     for name in names:
         rows, path, k = generate(name), parquet(name), WORKLOADS[name].k
-        us = ours(name, rows, 2, **FIXED)
+        us = ours(name, rows, partial(timed, repeats=2), **FIXED)
         them = peers.kept(f"mllib-{name}", reuse, peers.mllib, spark(), path, rows, k)
         ratio = them.seconds / us.seconds
         ratios += [ratio] * (name in GENERATED)
@@ -69,7 +68,7 @@ def against_sklearn(names, reuse):
     print_header("workload", "ours, s (iterations)", "scikit-learn", "speed-up", "cost ratio")
     for name in (name for name in names if WORKLOADS[name].layout != "sparse"):
         rows, path, k = generate(name), parquet(name), WORKLOADS[name].k
-        us = ours(name, rows, 1)
+        us = ours(name, rows, best)
         them = peers.kept(f"sklearn-{name}", reuse, peers.sklearn_default, path, rows, k)
         print_row(name, us, them, f"{them.seconds / us.seconds:.1f}x", f"{us.cost / them.cost:.4f}")
 
@@ -88,7 +87,7 @@ def iterations(names, reuse):
             rows[np.random.default_rng(0).permutation(len(rows))[: 50 * k]], axis=0
         )
         start = np.random.default_rng(0).permutation(distinct)[:k].astype(np.float64)
-        repeats = 3 if rows.size * k < 1e10 else 1
+        repeats = 10 if rows.size * k < 3e8 else 3 if rows.size * k < 1e10 else 1
 
         def iterate(held, start=start):
             return lloyd(held, Euclidean(), [start], Stop(ITERATIONS, 0))[0]
@@ -98,14 +97,14 @@ def iterations(names, reuse):
         us = Fit.of(seconds, len(run.history), rows, run.centres)
         df = spark().read.parquet(parquet(name))
         with training(df, KMeans(**inputs(df))) as data:
-            through = timed(lambda data=data: iterate(data.rows))[0]
+            through = timed(lambda data=data: iterate(data.rows), 2)[0]
         sklearn, faiss = (
             peers.kept(f"{peer.__name__}-{name}", reuse, peer, rows, start, repeats)
             for peer in (peers.sklearn_from, peers.faiss_from)
         )
-        best = min(peer.seconds / peer.iterations for peer in (sklearn, faiss)) * us.iterations
+        rival = min(peer.seconds / peer.iterations for peer in (sklearn, faiss)) * us.iterations
         rate = (us.iterations + 1) / seconds  # passes a second
-        speed = f"{best / seconds:.1f}x", f"{best / through:.1f}x"
+        speed = f"{rival / seconds:.1f}x", f"{rival / through:.1f}x"
         shares = f"{2 * rows.size * k * rate / flops:.0%}", f"{rows.nbytes * rate / bandwidth:.0%}"
         cost = f"{us.cost / sklearn.cost:.4f}"
         print_row(name, us, f"{through:.2f}", sklearn, faiss, *speed, *shares, cost)
@@ -131,13 +130,7 @@ def transform(names, reuse):
 
 
 def labelling(model, df):
-    """The best of three runs, or the only one if it is too long for warming up to matter."""
-
-    def run():
-        return model.transform(df).agg(F.sum("prediction")).first()
-
-    first = timed(run)[0]
-    return first if first > 15 else min(first, timed(run, 2)[0])
+    return best(lambda: model.transform(df).agg(F.sum("prediction")).first())[0]
 
 
 SECTIONS = {

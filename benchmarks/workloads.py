@@ -161,6 +161,12 @@ def timed(function, repeats=1):
     return min(times), result
 
 
+def best(function):
+    """As `timed`, of three runs; or of one, if it is too long for warming up to matter."""
+    first, result = timed(function)
+    return (first if first > 15 else min(first, timed(function, 2)[0])), result
+
+
 def true_cost(rows, centres):
     """The sum of squares in float64, by scikit-learn's search, whoever found the centres."""
     from sklearn.metrics import pairwise_distances_argmin_min

@@ -45,7 +45,7 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
     while passes > 2 * settle.max_iter and best.cost > 0 and failures < patience:
         cycle += 1
         if splitting:
-            more = _split(rows, distance, current, depth, (seed, cycle))
+            more = split_costliest(rows, distance, current, depth, (seed, cycle))
         else:
             more = extend(rows, distance, current.centres, k + depth, (seed, cycle))
         (grown,) = lloyd(rows, distance, [more], settle)
@@ -74,7 +74,7 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
     return best.centres
 
 
-def _split(rows: Rows, distance: Distance, run: Run, count: int, seed: Any) -> Array:
+def split_costliest(rows: Rows, distance: Distance, run: Run, count: int, seed: Any) -> Array:
     """Add a centre beside each of `count` costly ones, a small step towards one of its rows."""
     luck = np.random.default_rng(salt(seed)).uniform(0.7, 1, len(run.centres))
     chosen = np.argsort(-run.tally.costs * luck, kind="stable")[:count]

@@ -1,4 +1,4 @@
-"""How many tasks stage the rows, and how their results reach the driver."""
+"""How rows reach Python and in how many tasks, and how their results reach the driver."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 TASK_BYTES = 256 << 20  # of input; a task a core, unless that would pass this
@@ -20,6 +20,7 @@ _LEAST_TASK_BYTES = 2 << 20
 _WORTH_A_SHUFFLE = 1.75  # times as fast a pass
 # With fewer partitions than this, Spark reads a shuffle on the executor that wrote most of it.
 _PLACELESS = 1000
+_FENCE = "__kmeans_fence"
 
 
 def is_remote(thing: DataFrame | SparkSession) -> bool:
@@ -40,6 +41,18 @@ def estimated_bytes(df: DataFrame) -> int:
 
 def is_adaptive(df: DataFrame) -> bool:
     return df._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan"
+
+
+def with_udf_inputs(df: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """`withColumns`, such that Spark runs a scalar UDF of these columns on `df`'s own rows.
+
+    A filter on the UDF's result would otherwise take it below `df`'s joins, to invalid rows that
+    they remove. And given a file's column batches, Spark 4.3's UDF runner is slower, and fails on
+    any Vector column. An explode stops both, and still lets other filters reach the file.
+    """
+    rows = df.withColumn(_FENCE, F.explode(F.array(F.lit(0))))
+    fenced = {name: F.when(F.col(_FENCE) == 0, value) for name, value in columns.items()}
+    return rows.withColumns(fenced).drop(_FENCE)
 
 
 def partitioned(df: DataFrame, cores: int, parts: int | None) -> DataFrame:

@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 
 from ..engine.decode import Census, Decoder
 from ..engine.failures import portable
+from ..engine.plans import with_udf_inputs
 from ..engine.tasks import spare_the_collector
 from ..errors import InputError
 from ..rows import Array, Matrix
@@ -62,10 +63,8 @@ class Labeller:
 
     def applied(self, df: DataFrame) -> DataFrame:
         """The rows, with the struct of outputs as the column OUTPUTS."""
-        # Given a file's column batches, Spark 4.3's UDF runner is slower, and fails on any Vector
-        # column. This explode turns them into rows, and still lets filters reach the file.
-        rows = df.withColumn(OUTPUTS, F.explode(F.array(F.lit(0))))
-        return rows.withColumn(OUTPUTS, self._udf(self.features.expression(df)))
+        rows = with_udf_inputs(df, {OUTPUTS: self.features.expression(df)})
+        return rows.withColumn(OUTPUTS, self._udf(F.col(OUTPUTS)))
 
     def _udf(self, features: Column) -> Column:
         schema = ", ".join(f"`{key}` {kind}" for key, kind in self.outputs.items())

@@ -171,6 +171,14 @@ def test_rows_straight_from_a_file_are_labelled_and_kept(spark, tmp_path, format
     assert "EqualTo(row,3)" in plan
 
 
+def test_a_filter_on_the_prediction_does_not_label_rows_that_a_join_removed(spark):
+    df = spark.range(10).selectExpr("id", "if(id < 8, id div 4 * 100.0, null) as x")
+    valid = df.join(spark.range(1, 8), "id")
+    model = KMeans(k=2, featuresCols=["x"], refine=False).fit(valid)
+    largest = model.transform(valid).where("prediction = 0")
+    assert sorted(row.id for row in largest.collect()) == [4, 5, 6, 7]
+
+
 def test_bad_rows_are_counted_in_one_short_error(spark):
     df = spark.createDataFrame([(row,) for row in BAD], "v array<double>")
     with pytest.raises(ValueError) as raised:

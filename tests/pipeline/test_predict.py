@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.ml.linalg import Vectors
 
 from kmeans_spark import KMeans
 from kmeans_spark.pipeline.cli import main
@@ -53,6 +54,29 @@ def test_a_model_saved_by_the_library_labels_json_with_a_word_in_it(spark, comma
     np.testing.assert_allclose(rows.distance, [1, np.nan, 2, 0.5])
     assert (rows.x[1], rows.reason[1]) == ("ten", 'x is not a number: "ten"')
     assert done.summary["drift"] is None
+
+
+def test_numbers_in_text_are_read_from_parquet_that_also_has_vectors(spark, command, tmp_path):
+    rows = [(f"{x}", "1", Vectors.dense(x)) for x in (0.0, 2.0, 10.0)]
+    spark.createDataFrame(rows, ["x.y", "w", "v"]).write.parquet(str(tmp_path / "in"))
+    done = command(
+        "train", "--no-report", input=tmp_path / "in", k=2, features="x.y", weight_col="w"
+    )
+    found = done.assignments.sort_values("x.y")
+    assert found["x.y"].tolist() == ["0.0", "10.0", "2.0"]
+    assert found.distance.tolist() == [1, 0, 1]
+    assert [vector["values"][0] for vector in found.v] == [0, 10, 2]
+
+
+def test_a_variant_is_written_to_csv_as_json(spark, command, trained, tmp_path):
+    if spark.version < "4":
+        pytest.skip("variants came with Spark 4")
+    cells = "0d as x", "0d as `y.z`", "'red' as kind", "parse_json('{\"a\": 1}') as v"
+    spark.range(1).selectExpr(*cells).write.parquet(str(tmp_path / "in"))
+    done = command("predict", model=trained, input=tmp_path / "in", output_format="csv")
+    assert done.summary["rows_used"] == 1
+    written = pd.concat(map(pd.read_csv, (done.folder / "assignments").glob("*.csv")))
+    assert written.v.tolist() == ['{"a":1}']
 
 
 def test_what_cannot_be_predicted_is_refused_and_the_model_survives(

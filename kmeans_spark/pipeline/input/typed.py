@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
 
+from kmeans_spark.engine.plans import with_udf_inputs
 from kmeans_spark.errors import InputError
 from kmeans_spark.ml.features import quoted
 from kmeans_spark.pipeline.failures import gist
@@ -36,6 +37,11 @@ from kmeans_spark.pipeline.settings import InputSettings
 if TYPE_CHECKING:
     import pandas as pd
 
+_NANOSECONDS = (
+    "Spark cannot read timestamps in nanoseconds. Save them in microseconds: in pandas, "
+    'to_parquet(..., coerce_timestamps="us", allow_truncated_timestamps=True)'
+)
+
 
 class Typed(Source):
     filtered = True
@@ -53,7 +59,8 @@ class Typed(Source):
         try:
             frame = self._load(spark, format)
         except AnalysisException as error:
-            raise InputError(f"{settings.input or settings.table}: {gist(error)}") from None
+            cause = _NANOSECONDS if "TIMESTAMP(NANOS" in gist(error) else gist(error)
+            raise InputError(f"{settings.input or settings.table}: {cause}") from None
         self._frame = self._where(frame)
         self._types = {
             each.name: each.dataType for each in frame.schema if each.name not in (FLAW, UNREADABLE)
@@ -111,11 +118,12 @@ class Typed(Source):
         markers = self.settings.missing_values
         numeric_markers = cells.numeric_markers(markers)
         views: dict[str, Column] = {}
+        texts: dict[str, Column] = {}
         unreadable: list[Column] = []
         for name in numbers:
             kind = _kind(self._types[name])
             if kind == "text":
-                column = F.col(quoted(name))
+                column = texts[name] = F.col(quoted(name))
                 views[name] = _as_number(column, self.settings.decimal or ".", markers)
                 is_word = views[name].isNull() & ~F.trim(column).isin(*cells.MISSING, *markers)
                 unreadable += [F.lit(name), F.when(is_word, column)]
@@ -125,8 +133,8 @@ class Typed(Source):
                 column = F.col(quoted(name))
                 views[name] = F.when(~column.isin(numeric_markers), column)
         frame = self._frame
-        if unreadable:
-            frame = frame.withColumn(UNREADABLE, F.create_map(*unreadable))
+        if texts:
+            frame = with_udf_inputs(frame, texts).withColumn(UNREADABLE, F.create_map(*unreadable))
         return Table(frame, views)
 
 

@@ -66,7 +66,9 @@ def _as_cell(field: T.StructField) -> Column:
         return F.hex(column)
     if isinstance(kind, T.UserDefinedType):
         return F.to_json(F.unwrap_udt(column))
-    return F.to_json(column) if isinstance(kind, T.ArrayType | T.MapType | T.StructType) else column
+    if kind.typeName() in ("array", "map", "struct", "variant"):
+        return F.to_json(column)
+    return column.cast("string") if isinstance(kind, T.NullType) else column
 
 
 def write_summary(summary: dict[str, Any], folder: OutputFolder) -> None:

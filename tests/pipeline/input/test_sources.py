@@ -94,6 +94,16 @@ def test_unusable_input_names_the_cause(read, save, tmp_path, files, path, messa
         read(tmp_path / "in" / path)
 
 
+def test_nanosecond_timestamps_are_refused_with_a_remedy_that_works(read, tmp_path):
+    times = pd.to_datetime([1, 2_000], unit="ns")
+    table, path = pd.DataFrame({"x": [0.5, 1.5], "at": times}), tmp_path / "a.parquet"
+    table.to_parquet(path)
+    with pytest.raises(InputError, match=r'nanoseconds.*coerce_timestamps="us"'):
+        read(path)
+    table.to_parquet(path, coerce_timestamps="us", allow_truncated_timestamps=True)
+    assert [time.microsecond for time in read(path).column("at")] == [0, 2]
+
+
 def test_other_columns_or_a_flag_settle_what_a_comma_means(read, save):
     assert read(save('x,y\n"1,234",0.5\n')).column("x") == [1234]
     assert read(save("x;y\n1,234;0,5\n")).column("x") == [1.234]

@@ -49,8 +49,8 @@ class MemoryRows:
     def split(block: Block, parts: int | None = None) -> MemoryRows:
         """Cut by size alone, never by the number of cores, so sums round alike everywhere."""
         if parts is None:
-            # A pass reads a block twice, so small is good, if it has rows enough to pay for setup.
-            size = min(max(BLOCK_BYTES // 8, 131_072 * block.nbytes // len(block)), BLOCK_BYTES)
+            # Small blocks share the work evenly, but each needs rows enough to pay for its setup.
+            size = min(max(BLOCK_BYTES // 8, 524_288 * block.nbytes // len(block)), BLOCK_BYTES)
             parts = 1 if block.nbytes <= _SPLIT_BYTES else 2 * -(-block.nbytes // (2 * size))
         return MemoryRows(list(block.pieces(-(-len(block) // parts))))
 

@@ -21,12 +21,7 @@ def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
         offsets = centres * -np.bincount(labels, block.weights, len(centres))[:, None]
         costs = add_sparse(block.rows, labels, centres, block.weights, offsets)
         return Tally.of(block, labels, costs, offsets)
-    return _finished(Sums.start(block.weights, centres), block, labels)
-
-
-def _finished(sums: Sums, block: Block, labels: Array) -> Tally:
-    offsets, totals = sums.finish(block.rows, labels)
-    return Tally(totals[:, 0].astype(np.int64), totals[:, 1], totals[:, 2], offsets)
+    return Tally(*Sums.start(block.weights, centres).finish(block.rows, labels))
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Euclidean(Distance):
             return offset_tally(block, centres, labels), labels
         sums = Sums.start(block.weights, centres)
         labels = nearest_labels(block.rows, centres, state, self.pruning, sums=sums)
-        return _finished(sums, block, labels), labels
+        return Tally(*sums.finish(block.rows, labels)), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         moves = tally.sums / tally.weights[:, None]

@@ -111,7 +111,7 @@ def _sweep(
         credit += rough * (count * length - _EXACT_PRICE * measured)
         scanned += count * length
         levels.waiting[level] = 0
-        if len(sums.totals) and len(levels.length) == 2:  # No earlier row is waiting.
+        if len(sums.sizes) and len(levels.length) == 2:  # No earlier row is waiting.
             add_up(rows, bounds.labels, sums, done)
 
 

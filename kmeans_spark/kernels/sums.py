@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import Array, compact, compiled, frozen, inlined
-from .simd import STEP, load, load_wide, prefetch, splat, store, total
+from .simd import STEP, load, load_wide, prefetch, splat, store
 from .tiles import aligned, padded, squared_distance
 
 # Fetched ahead: the rows that fill the next tile, but no more than stay in the second-level cache.
@@ -23,19 +23,23 @@ class Sums(NamedTuple):
     weights: Array
     exact: Array  # (k, d padded) the centres
     offsets: Array  # (k, d padded) of weight * (row - centre)
-    totals: Array  # (k, 3) count, weight and cost
+    squares: Array  # (k, STEP) the cost, lane by lane
+    sizes: Array  # (k, 2) count and weight
     added: Array  # (1,) the rows so far
 
     @staticmethod
     def start(weights: Array, centres: Array) -> Sums:
         exact = padded(centres)
-        offsets, totals = aligned(len(exact), exact.shape[1], np.float64), np.zeros((len(exact), 3))
-        return Sums(compact(weights), exact, offsets, totals, np.zeros(1, np.int64))
+        k, width = exact.shape
+        totals = aligned(k, width, np.float64), aligned(k, STEP, np.float64), np.zeros((k, 2))
+        return Sums(compact(weights), exact, *totals, np.zeros(1, np.int64))
 
-    def finish(self, rows: Array, labels: Array) -> tuple[Array, Array]:
-        """Add the rows that are left; return the offsets and the totals."""
+    def finish(self, rows: Array, labels: Array) -> tuple[Array, Array, Array, Array]:
+        """Add the rows that are left; return each cluster's count, weight, cost and offsets."""
         _add_rest(frozen(rows), frozen(labels), self)
-        return self.offsets[:, : rows.shape[1]], self.totals
+        counts, weights = self.sizes.T
+        offsets = self.offsets[:, : rows.shape[1]]
+        return counts.astype(np.int64), weights, self.squares.sum(axis=1), offsets
 
 
 NO_SUMS = Sums.start(np.empty(0), np.empty((0, 0)))
@@ -49,7 +53,7 @@ def _add_rest(rows: Array, labels: Array, sums: Sums) -> None:
 @inlined
 def add_up(rows: Array, labels: Array, sums: Sums, end: int) -> None:
     """Add the rows before `end`, and meanwhile fetch those that a search will want next."""
-    weights, exact, offsets, totals, added = sums
+    weights, exact, offsets, costs, sizes, added = sums
     d, stride = rows.shape[1], exact.shape[1]
     ahead = min(_AHEAD_ROWS * d, _AHEAD_VALUES)
     for row in range(added[0], end):
@@ -62,9 +66,9 @@ def add_up(rows: Array, labels: Array, sums: Sums, end: int) -> None:
             gap = load_wide(rows, row * d + j, d - j) - load(exact, at, STEP)
             squares = squares + gap * gap
             store(offsets, at, load(offsets, at, STEP) + gap * splat(weight, STEP))
-        totals[c, 0] += 1
-        totals[c, 1] += weight
-        totals[c, 2] += weight * total(squares)
+        store(costs, c * STEP, load(costs, c * STEP, STEP) + squares * splat(weight, STEP))
+        sizes[c, 0] += 1
+        sizes[c, 1] += weight
     added[0] = end
 
 

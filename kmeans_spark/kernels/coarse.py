@@ -13,7 +13,18 @@ import numpy as np
 
 from .jit import Array, compiled, inlined
 from .simd import TILE, dot_bytes, load, multiply_add, push_byte, root, splat, store, to_float
-from .tiles import NORM, PANEL, Scratch, aligned, keep_panel, lanes, larger, round_up, start_search
+from .tiles import (
+    NORM,
+    PANEL,
+    Scratch,
+    aligned,
+    keep_panel,
+    lanes,
+    larger,
+    pool_panel,
+    round_up,
+    start_search,
+)
 
 MAX_WIDTH = 65_536  # wider dot products could overflow int32
 _MAGIC = (
@@ -107,4 +118,7 @@ def multiply_coarse(
             _lowest(s4, at + 4, norms, sizes, row),
             _lowest(s5, at + 5, norms, sizes, row),
         )
-        keep_panel(scratch, first, scores, pooled)
+        if pooled:
+            pool_panel(scratch, first, scores)
+        else:
+            keep_panel(scratch, first, scores)

@@ -151,6 +151,9 @@ def _settle(
         lane, left = _next_bit(left)
         cost = exact_cost(rows, picked[lane], centres, labels[picked[lane]])
         costs[0, lane], costs[1, lane] = cost, np.inf
+        first = int(scratch.found[PLACE, lane])
+        for at in range(first + 1, min(first + span, length)):  # The best may be any of its line.
+            cost = min(cost, exact_cost(rows, picked[lane], centres, centres.order[at]))
         scaled = cost * centres.scale * centres.scale
         lines[_LIMIT, lane] = highest_score(scaled, scratch.found[NORM, lane], d)
     limit, others = load(lines, _LIMIT * TILE, TILE), lanes(np.inf)

@@ -180,26 +180,33 @@ def start_search(scratch: Scratch, doubt: Any) -> None:
 
 
 @inlined
-def keep_panel(scratch: Scratch, at: int, scores: Any, pooled: bool) -> None:
-    """Store a panel's scores, or if `pooled` their lowest, and merge them into the best two."""
+def keep_panel(scratch: Scratch, at: int, scores: Any) -> None:
+    """Store a panel's scores, and merge them into the best two."""
     found = scratch.found
     best, second = load(found, BEST * TILE, TILE), load(found, SECOND * TILE, TILE)
     place = load(found, PLACE * TILE, TILE)
-    lowest = scores[0]
     for c in range(PANEL):
         score = scores[c]
-        if pooled:
-            lowest = smaller(score, lowest)
-        else:
-            store(scratch.scores, (at + c) * TILE, score)
+        store(scratch.scores, (at + c) * TILE, score)
         place = where_less(score, best, lanes(at + c), place)
         second = smaller(larger(score, best), second)
         best = smaller(score, best)
-    if pooled:
-        store(scratch.scores, at // PANEL * TILE, lowest)
     store(found, BEST * TILE, best)
     store(found, SECOND * TILE, second)
     store(found, PLACE * TILE, place)
+
+
+@inlined
+def pool_panel(scratch: Scratch, at: int, scores: Any) -> None:
+    """Keep only a panel's lowest score. The best panel is then known, but not the second centre."""
+    found, lowest = scratch.found, scores[0]
+    for c in range(1, PANEL):
+        lowest = smaller(scores[c], lowest)
+    store(scratch.scores, at // PANEL * TILE, lowest)
+    best, place = load(found, BEST * TILE, TILE), load(found, PLACE * TILE, TILE)
+    store(found, BEST * TILE, smaller(lowest, best))
+    store(found, SECOND * TILE, lanes(-np.inf))
+    store(found, PLACE * TILE, where_less(lowest, best, lanes(at), place))
 
 
 @compiled
@@ -218,7 +225,7 @@ def multiply(factors: Array, norms: Array, count: int, scratch: Scratch) -> None
             s3 = multiply_add(z, lanes(factors[at + 3, j]), s3)
             s4 = multiply_add(z, lanes(factors[at + 4, j]), s4)
             s5 = multiply_add(z, lanes(factors[at + 5, j]), s5)
-        keep_panel(scratch, first, (s0, s1, s2, s3, s4, s5), False)
+        keep_panel(scratch, first, (s0, s1, s2, s3, s4, s5))
 
 
 @inlined

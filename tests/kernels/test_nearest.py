@@ -43,7 +43,7 @@ def assert_nearest(labels, rows, centres, bias=0.0, exact_ties=False):
 @pytest.mark.parametrize("kind", KINDS)
 def test_labels_stay_exact_while_centres_move_jump_come_and_go(pruning, kind):
     for seed, (n, d, k) in enumerate(
-        [(1, 1, 1), (300, 2, 7), (200, 9, 70), (600, 35, 130), (150, 3, 100)]
+        [(1, 1, 1), (300, 2, 7), (200, 9, 70), (600, 35, 130), (150, 3, 100), (520, 24, 499)]
     ):
         random = np.random.default_rng(seed)
         rows = KINDS[kind](blobs(n, d, 5, seed, spread=2)[0])

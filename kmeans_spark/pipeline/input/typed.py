@@ -58,8 +58,11 @@ class Typed(Source):
         self.description = {"format": format}
         try:
             frame = self._load(spark, format)
-        except AnalysisException as error:
-            cause = _NANOSECONDS if "TIMESTAMP(NANOS" in gist(error) else gist(error)
+        except Exception as error:  # Spark 3.5 wraps what a task finds wrong with a file's types.
+            nanoseconds = "TIMESTAMP(NANOS" in str(error)
+            if not (nanoseconds or isinstance(error, AnalysisException)):
+                raise
+            cause = _NANOSECONDS if nanoseconds else gist(error)
             raise InputError(f"{settings.input or settings.table}: {cause}") from None
         self._frame = self._where(frame)
         self._types = {

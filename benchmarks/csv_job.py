@@ -1,15 +1,13 @@
-"""What the job costs beyond Spark's own work: `python benchmarks/csv_job.py [large|small]`.
+"""What the job costs beyond Spark's own work: `python benchmarks/csv_job.py`.
 
-large: `train` on a CSV file, against Spark reading it with a known schema and writing Parquet,
-       plus the library's fit on that Parquet. All three run in one session, which starts first.
-small: the whole command on 150 rows, against starting and stopping an empty session.
+`train` on a CSV file, against Spark reading it with a known schema and writing Parquet, plus the
+library's fit on that Parquet. All three run in one session, which starts first.
 """
 
 import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -21,10 +19,6 @@ from pyarrow import csv
 WORK = Path(__file__).parent / ".work" / "csv_job"
 FEATURES = [f"x{number}" for number in range(8)]
 K = 10
-EMPTY_SESSION = (
-    "from pyspark.sql import SparkSession as S; S.builder.master('local[*]')"
-    ".config('spark.ui.enabled', 'false').getOrCreate().stop()"
-)
 
 
 def make_csv(rows):
@@ -52,7 +46,7 @@ def train_arguments(path):
     return ["train", f"--input={path}", f"--k={K}", f"--output={WORK / 'out'}", "--overwrite"]
 
 
-def large(rows):
+def compare(rows):
     from kmeans_spark import KMeans
     from kmeans_spark.pipeline.cli import main
     from kmeans_spark.pipeline.session import session
@@ -78,26 +72,11 @@ def large(rows):
     print(f"stages: {stages}")
 
 
-def small(repeats):
-    def best(*arguments):
-        def run():
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-
-        return min(seconds(run) for _ in range(repeats))
-
-    empty = best("-c", EMPTY_SESSION)
-    job = best("-m", "kmeans_spark.pipeline", *train_arguments(make_csv(150)))
-    print(f"150 rows: empty session {empty:.1f} s, job {job:.1f} s, {job - empty:.1f} s more")
-    print(f"stages: {json.loads((WORK / 'out' / 'summary.json').read_text())['seconds']}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("size", nargs="?", choices=["large", "small"], default="large")
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     WORK.mkdir(parents=True, exist_ok=True)
     shutil.rmtree(WORK / "out", ignore_errors=True)
-    large(options.rows) if options.size == "large" else small(options.repeats)
+    compare(options.rows)

@@ -28,6 +28,11 @@ def is_remote(thing: DataFrame | SparkSession) -> bool:
     return type(thing).__module__.startswith("pyspark.sql.connect")
 
 
+def is_local(master: str) -> bool:
+    """Whether tasks run in the driver's own JVM, as they do not under `local-cluster`."""
+    return master.partition("[")[0] == "local"
+
+
 def cores(df: DataFrame) -> int:
     if not is_remote(df):
         return df.sparkSession.sparkContext.defaultParallelism

@@ -45,7 +45,7 @@ class Staged:
         self.broadcasts: list[Any] = []
         self.fetched: list[Block] = []  # every block, if they were few enough to come at once
         self._df, self._decoder, self._parts, self._small_bytes = df, decoder, parts, small_bytes
-        self._local = str(self.context.master).partition("[")[0] == "local"
+        self._local = plans.is_local(str(self.context.master))
         self._handles: Any = None
         self._executors: set[tuple[Path, ...]] = set()  # by their scratch roots
         self._fingerprints: list[tuple[int, int]] | None = None

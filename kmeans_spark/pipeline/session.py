@@ -17,6 +17,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
+from kmeans_spark.engine.plans import is_local
 from kmeans_spark.errors import EngineError
 from kmeans_spark.pipeline import redact, tuning
 from kmeans_spark.pipeline.settings import SessionSettings
@@ -80,7 +81,7 @@ def _properties(settings: SessionSettings, small: bool, submitted: bool) -> dict
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
             ours |= tuning.for_launch(small)
-    if master.partition("[")[0] == "local":
+    if is_local(master):
         ours |= tuning.for_queries(small, {*given, *theirs})
     return ours | given
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 DAEMON_KEY, DAEMON = "spark.python.daemon.module", "kmeans_spark.pipeline.daemon"
@@ -18,16 +19,13 @@ def is_small(path: str | None) -> bool:
     """Whether the input is a little local data, which is known before Spark starts."""
     if path is None or not os.path.exists(path):
         return False
-    size = 0
-    with suppress(OSError):  # Reading the input will name the cause.
-        for number, file in enumerate(
-            Path(path).iterdir() if os.path.isdir(path) else [Path(path)]
-        ):
-            size += file.stat().st_size
-            if file.is_dir() or size >= _SMALL_BYTES or number >= _FEW_FILES:
-                return False
-        return True
-    return False
+    place = Path(path)
+    try:
+        files = list(islice(place.iterdir(), _FEW_FILES + 1)) if place.is_dir() else [place]
+        size = sum(file.stat().st_size for file in files)
+    except OSError:  # Reading the input will name the cause.
+        return False
+    return len(files) <= _FEW_FILES and size < _SMALL_BYTES and not any(map(Path.is_dir, files))
 
 
 def for_launch(small: bool) -> dict[str, str]:

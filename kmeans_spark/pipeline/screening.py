@@ -57,6 +57,8 @@ def why_identifier(column: Field, source: Source) -> str | None:
     """Why the column looks like an identifier. Being distinct is not enough: measurements are."""
     if column.kind not in ("number", "text"):
         return None
+    if column.is_index:
+        return "the table's index"
     words, run = _words(column.name), column.tally.run
     first = column is source.fields[0]
     named = words and (words[-1] in _KEY_ENDINGS or _KEY_NAMES.fullmatch(" ".join(words)))

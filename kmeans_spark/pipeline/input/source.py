@@ -36,6 +36,7 @@ class Field:
     doubt: str | None = None  # why its numbers cannot be read without being told how
     from_folders: bool = False
     surveyed: bool = False  # else the tally is empty
+    is_index: bool = False  # the file says that it labels the rows, as pandas' metadata does
 
     @classmethod
     def of_text(cls, name: str, tally: Tally, numbers: int, doubt: str | None = None) -> Field:
@@ -63,6 +64,12 @@ class Table:
 
 
 class Source(ABC):
+    """`rows` is the exact number of rows that `table` yields, flawed ones included.
+
+    With --where, that holds only if `filtered`; otherwise `rows` is the count before the condition,
+    and so an upper bound.
+    """
+
     filtered = False  # `rows` and the tallies already reflect --where
 
     def __init__(self, settings: InputSettings, files: Listing | None, keep: bool) -> None:

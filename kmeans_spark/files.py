@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import copy
+import re
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
+
+_ROOTED = re.compile(r"/|[A-Za-z][\w+.-]*:/")
+_WILDCARD = re.compile(r"[*?\[{\\]")
 
 
 class Location:
@@ -17,27 +21,35 @@ class Location:
         jvm: Any = spark._jvm
         self._hadoop = jvm.org.apache.hadoop
         self._make_path = self._hadoop.fs.Path
-        given = self._make_path(str(path))
-        self._fs = given.getFileSystem(self._spark._jsparkSession.sessionState().newHadoopConf())
-        self._path = self._fs.makeQualified(given)
+        path = str(path)
+        # Hadoop would take what comes before a colon for a scheme.
+        given = self._make_path(f"./{path}" if ":" in path and not _ROOTED.match(path) else path)
+        conf = self._spark._jsparkSession.sessionState().newHadoopConf()
+        self._system = given.getFileSystem(conf)
+        self._path = self._system.makeQualified(given)
+
+    @property
+    def _fs(self) -> Any:
+        # Hadoop cannot form the name of the checksum file for a name with a colon.
+        return self.without_checksums()._system if ":" in self.name else self._system
 
     def __str__(self) -> str:
         return self._path.toString()
 
     def __truediv__(self, name: str) -> Location:
-        return self.at(f"{self}/{name}")
+        return self.at(f"{str(self).removesuffix('/')}/{name}")
 
     def at(self, path: str) -> Location:
         """Another path on the same file system."""
         other = copy.copy(self)
-        other._path = self._fs.makeQualified(self._make_path(path))
+        other._path = self._system.makeQualified(self._make_path(path))
         return other
 
     def without_checksums(self) -> Location:
         """The same path, but local files get no .crc file beside them, so a rename is one step."""
         other = copy.copy(self)
-        if self.local_path() and self._fs.getClass().getSimpleName() != "RawLocalFileSystem":
-            other._fs = self._fs.getRawFileSystem()
+        if self.local_path() and self._system.getClass().getSimpleName() != "RawLocalFileSystem":
+            other._system = self._system.getRawFileSystem()
         return other
 
     def local_path(self) -> Path | None:
@@ -66,14 +78,28 @@ class Location:
         return self._fs.getFileStatus(self._path).getModificationTime()
 
     def glob(self) -> list[Location]:
-        """What the path matches as a pattern."""
-        return [
-            self.at(each.getPath().toString()) for each in self._fs.globStatus(self._path) or ()
-        ]
+        """What the path matches as a pattern. Hadoop's own search fails on names with a colon."""
+        pattern = self._path.toUri().getPath()
+        root = str(self).removesuffix(pattern)
+        found: set[str] = set()
+        for branch in self._hadoop.fs.GlobExpander.expand(pattern):  # {a/b,c} has two
+            places = [self.at(f"{root}/")]
+            for part in filter(None, branch.split("/")):
+                places = [match for place in places for match in place._matching(part)]
+            found.update(str(place) for place in places if place.exists())
+        return [self.at(path) for path in sorted(found)]
+
+    def _matching(self, pattern: str) -> list[Location]:
+        if not _WILDCARD.search(pattern):
+            return [self / pattern]
+        wanted = self._hadoop.fs.GlobFilter(pattern)
+        return self._listed(self._fs.listStatus(self._path, wanted)) if self.is_folder() else []
 
     def children(self) -> list[Location]:
-        found = sorted(status.getPath().toString() for status in self._fs.listStatus(self._path))
-        return [self.at(path) for path in found]
+        return self._listed(self._fs.listStatus(self._path))
+
+    def _listed(self, statuses: Any) -> list[Location]:
+        return [self.at(path) for path in sorted(each.getPath().toString() for each in statuses)]
 
     def read_bytes(self) -> bytes:
         stream = self._fs.open(self._path)
@@ -106,7 +132,8 @@ class Location:
 
     def rename(self, target: Location) -> None:
         # Hadoop would move the source inside an existing folder, and reports failure by value.
-        if target.exists() or not self._fs.rename(self._path, target._path):
+        system = target._fs if ":" in target.name else self._fs
+        if target.exists() or not system.rename(self._path, target._path):
             raise OSError(f"could not rename {self.name} to {target.name}")
 
     def delete(self) -> None:

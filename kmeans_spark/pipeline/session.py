@@ -35,19 +35,28 @@ def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[Sp
     if not borrowed and spark.sparkContext.getConf().get(tuning.DAEMON_KEY) == tuning.DAEMON:
         threading.Thread(target=_warm_up, args=(spark,), daemon=True).start()
     before = {key: spark.conf.get(key) for key in _CHANGED_BY_JOBS} if borrowed else {}
-    # PySpark logs each failed query itself, with its trace and its paths.
-    loggers = [logging.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
+    loggers = {logger: logger.disabled for logger in _query_loggers()}
     for logger in loggers:
         logger.disabled = True
     try:
         yield spark
     finally:
-        for logger in loggers:
-            logger.disabled = False
+        for logger, disabled in loggers.items():
+            logger.disabled = disabled
         for key, value in before.items():
             spark.conf.set(key, str(value))
         if not borrowed:
             spark.stop()
+
+
+def _query_loggers() -> list[logging.Logger]:
+    """Where Spark 4 logs each failed query, with its trace and its paths."""
+    try:
+        from pyspark.logger import PySparkLogger
+    except ImportError:
+        return []
+    # Whoever first asks for a logger decides its class, and PySpark calls these as its own.
+    return [PySparkLogger.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
 
 
 def _start(settings: SessionSettings, tables: bool, small: bool) -> SparkSession:

@@ -1,6 +1,8 @@
+import logging
 from pathlib import Path
 
 import pytest
+from pyspark.errors import AnalysisException
 
 from kmeans_spark.ml.registry import ESTIMATORS
 from kmeans_spark.pipeline import reference
@@ -80,3 +82,11 @@ def test_a_bad_command_line_gets_one_line_and_status_2(capsys, arguments, messag
 def test_a_bad_configuration_names_its_fault(capsys, save, text, message):
     assert main(["train", "--config", str(save(text, "job.toml"))]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_sparks_own_errors_are_unchanged_after_a_command(command, spark, tmp_path, monkeypatch):
+    for kind in ("SQL", "DataFrame"):  # as in a process where no query has failed yet
+        monkeypatch.delitem(logging.root.manager.loggerDict, f"{kind}QueryContextLogger", False)
+    assert "there is no file" in command("train", input=tmp_path / "absent.csv").refusal
+    with pytest.raises(AnalysisException, match="nowhere"):
+        spark.sql("select nowhere")

@@ -14,6 +14,7 @@ from kmeans_spark.ml.versions import current
 from kmeans_spark.pipeline.digest import Digest
 from kmeans_spark.pipeline.features import Features, require_numbers
 from kmeans_spark.pipeline.input.source import Source
+from kmeans_spark.pipeline.options import JOB_DEFAULTS, Request, of_estimator
 from kmeans_spark.pipeline.output.folder import OutputFolder
 
 MODEL = "model"
@@ -62,6 +63,30 @@ def features_in(source: Source, model: Any) -> Features:
     for name in features.numeric:
         require_numbers(source.find(name, "the model"))
     return features
+
+
+def inherited(estimator: Any, earlier: Any, name: str) -> Any:
+    """An option's value in a warm start: as given again, or else the earlier model's."""
+    if earlier and not estimator.isSet(name) and earlier.hasParam(name):
+        return earlier.value(earlier.getParam(name))
+    return estimator.value(estimator.getParam(name))
+
+
+def unmask(estimator: Any, earlier: Any, request: Request) -> None:
+    """Take back the job's own defaults wherever the earlier model has a setting to hand down."""
+    for option in of_estimator(type(estimator)):
+        handed_down = earlier.hasParam(option.name) and earlier.isSet(option.name)
+        if handed_down and option.name in JOB_DEFAULTS and option.flag not in request.estimator:
+            estimator.setParams(**{option.name: earlier.getOrDefault(option.name)})
+
+
+def column_for(source: Source, estimator: Any, earlier: Any, name: str) -> str | None:
+    """The column for `weightCol` or `idCol`. The source must have one that is inherited."""
+    column = inherited(estimator, earlier, name)
+    flag = {"weightCol": "--weight-col", "idCol": "--id"}[name]
+    if column:
+        source.find(column, flag if estimator.isSet(name) else f"the earlier model's {flag}")
+    return column
 
 
 def centers_of(model: Any) -> NDArray[np.float64] | None:

@@ -8,7 +8,12 @@ from typing import Any
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.input.source import Field, Source
-from kmeans_spark.pipeline.screening import may_hold_days, why_identifier, why_unfit
+from kmeans_spark.pipeline.screening import (
+    earlier_results,
+    may_hold_days,
+    why_identifier,
+    why_unfit,
+)
 from kmeans_spark.pipeline.settings import FeatureSettings
 from kmeans_spark.words import excerpt, listing
 
@@ -63,6 +68,7 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Fea
     chosen.categorical = [name for name in chosen.categorical if name not in excluded]
     roles |= dict.fromkeys(excluded, "excluded")
 
+    earlier = earlier_results(source.fields)
     for column in source.fields:
         key = why_identifier(column, source)
         if column.name == chosen.id or (key and column.name not in asked):
@@ -73,6 +79,7 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Fea
             reason = None if column.name in asked else "not among the features named"
         else:
             reason = key or why_unfit(column, source)
+            reason = "the result of an earlier clustering" if column.name in earlier else reason
         if reason := roles.get(column.name, reason):
             chosen.left_out[column.name] = reason
 
@@ -88,15 +95,17 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Fea
 def _assign(chosen: Features, taken: list[Field], source: Source, asked: bool) -> None:
     """Sort the taken columns into scalars or one whole-row column."""
     vectors = [each.name for each in taken if each.kind == "vector"]
-    if not asked and vectors:
-        alone = vectors[0] if len(taken) == 1 and not chosen.categorical else None
-        whole = "features" if "features" in vectors else alone
+    if not asked and "features" in vectors:
         for each in taken:
-            if whole and each.name != whole:
-                chosen.left_out[each.name] = f"the vector {whole} is used alone"
-            elif not whole and each.name in vectors:
-                chosen.left_out[each.name] = "a vector (name it in --features to use it)"
-        taken = [each for each in taken if each.name not in chosen.left_out]
+            if each.name != "features":
+                chosen.left_out[each.name] = "the vector features is used alone"
+        taken = [each for each in taken if each.name == "features"]
+    elif not asked and vectors and len(taken) + len(chosen.categorical) > 1:
+        others = [each.name for each in taken if each.name != vectors[0]] + chosen.categorical
+        raise InputError(
+            f"the column {vectors[0]} holds vectors, which cannot be clustered together with"
+            f" {listing(others, 6)}; give --features {vectors[0]} or --exclude {vectors[0]}"
+        )
     if len(taken) == 1 and not chosen.categorical and _is_whole_row(taken[0]):
         chosen.whole = taken[0].name
         return
@@ -132,8 +141,9 @@ def require_numbers(column: Field) -> None:
 
 def cautions(source: Source, chosen: Features) -> list[str]:
     """Remarks on features that were taken but may not be what they seem."""
+    numeric = set(chosen.numeric)
     return [
         f"{each.name} may hold dates as a spreadsheet counts them; if so, --exclude it."
         for each in source.fields
-        if each.name in chosen.numeric and may_hold_days(each)
+        if each.name in numeric and may_hold_days(each)
     ]

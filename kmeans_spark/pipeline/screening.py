@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 
 from kmeans_spark.pipeline.input.columns import is_unnamed
+from kmeans_spark.pipeline.input.integers import Integers
 from kmeans_spark.pipeline.input.source import Field, Source
-from kmeans_spark.pipeline.input.survey import IntegerRun
 from kmeans_spark.words import excerpt
 
 _KEY_ENDINGS = {"id", "uuid", "guid", "pk", "zip", "zipcode", "postcode", "phone", "ssn", "sku"}
 _KEY_NAMES = re.compile(
-    r"index|idx|key|no|nr|unnamed \d+|index level \d+|row ?(names?|num|number|no)?|id .*"
+    r"unnamed \d+|index level \d+|row ?(names?|num|number|no)?|id .*"
     r"|(zip|postal|post) code|.* key"
     r"|(user|customer|cust|client|item|product|order|account|invoice|serial|phone|member|"
     r"employee|patient|store|session|transaction|record|row) ?(id|no|nr|num|number|code)"
 )
+_MAYBE_KEY_NAMES = {"index", "idx", "key", "no", "nr"}  # or a UV index, or a song's key
+_CODE_WORDS = {"code", "cod", "codigo", "código", "codice", "cd", "fips", "ean", "isbn"}
+_CLUSTER_NAMES = re.compile(
+    r"(input )*(prediction|(k ?means )?cluster( id| label| number| no)?|k ?means( label)?)s?"
+)
+_ADDED_NAMES = re.compile(r"(input )*(distance|probability|membership|outlier|reason)")
+_LONG_KEY = 10**6  # seven digits
 _TIME_WORDS = {"date", "timestamp", "datetime", "epoch"}
 _SERIAL_DAYS = range(36_526, 51_136)  # the years 2000 to 2039
 
@@ -25,8 +34,6 @@ def why_unfit(column: Field, source: Source) -> str | None:
     tally = column.tally
     if column.from_folders:
         return "part of the folders' names"
-    if column.kind == "vector":
-        return None
     if column.kind in ("boolean", "other"):
         return "not numeric"
     if column.surveyed and 2 * tally.filled < source.rows - source.flawed:
@@ -38,14 +45,28 @@ def why_unfit(column: Field, source: Source) -> str | None:
         if not column.words and tally.numbers["."]:
             return "numbers in quotes (name it in --features to use it)"
         return "text"
-    if _TIME_WORDS & set(_words(column.name)) and tally.run.low > 20_000:
+    if _TIME_WORDS & set(_words(column.name)) and tally.integers and tally.integers.low > 20_000:
         return "a date or a time"
     return None
 
 
 def may_hold_days(column: Field) -> bool:
     """Whether its numbers could be recent dates, as a spreadsheet counts them."""
-    return column.tally.run.low in _SERIAL_DAYS and column.tally.run.high in _SERIAL_DAYS
+    values = column.tally.integers
+    return bool(values) and int(values.low) in _SERIAL_DAYS and int(values.high) in _SERIAL_DAYS
+
+
+def earlier_results(columns: Sequence[Field]) -> set[str]:
+    """The columns that hold clusters' numbers, and those that a job wrote right after them."""
+
+    def is_added(column: Field) -> bool:
+        return bool(_ADDED_NAMES.fullmatch(" ".join(_words(column.name))))
+
+    found = set()
+    for at, column in enumerate(columns):
+        if column.tally.integers and _CLUSTER_NAMES.fullmatch(" ".join(_words(column.name))):
+            found |= {column.name, *(each.name for each in takewhile(is_added, columns[at + 1 :]))}
+    return found
 
 
 def _words(name: str) -> list[str]:
@@ -59,34 +80,65 @@ def why_identifier(column: Field, source: Source) -> str | None:
         return None
     if column.is_index:
         return "the table's index"
-    words, run = _words(column.name), column.tally.run
-    first = column is source.fields[0]
-    named = words and (words[-1] in _KEY_ENDINGS or _KEY_NAMES.fullmatch(" ".join(words)))
-    if column.name == "#" or (named and column.name != "NO"):  # nitric oxide
-        # The name is no proof if the values are fractions.
-        return "an identifier, by its name" if run.distinct or column.kind == "text" else None
+    values = column.tally.integers
+    if _is_named_as_key(column):
+        return "an identifier, by its name"
     if column.kind == "text":
         return None
-    if "code" in column.tally.marks and not column.tally.marks & {".", ",", "e"}:
+    if column.tally.is_code:
         return "a code, with leading zeros or too many digits for a number"
-    numeric = [each for each in source.fields if each.kind == "number" and each is not column]
-    if not numeric:
+    others = (each for each in source.fields if each.kind == "number" and each is not column)
+    if not values or next(others, None) is None:
         return None
-    if first and is_unnamed(column.name) and source.description.get("header") and run.distinct:
+    first, headed = column is source.fields[0], source.description.get("header")
+    if first and is_unnamed(column.name) and headed:
         return "an unnamed index"
-    counts = run.rising and run.high - run.low + 1 == run.length
-    if counts and run.length >= 10 and (first or run.low in (0, 1)):
+    counts = values.high - values.low + 1 == values.length and values.distinct_share == 1
+    if counts and values.rising and values.length >= 10 and (first or values.low in (0, 1)):
         return "a row counter"
-    if first and _is_key(run) and not any(_is_key(each.tally.run) for each in numeric):
-        return "an identifier: a first column of distinct integers"
+    if first:
+        keys = [each for each in source.fields if each.kind == "number" and _is_key(each)]
+        if [each.name for each in keys] == [column.name]:
+            return "an identifier: a first column of distinct integers"
     return None
 
 
-def _is_key(run: IntegerRun) -> bool:
-    if run.length < 20 or run.distinct < 0.95 * run.length or run.low < 0:
+def _is_named_as_key(column: Field) -> bool:
+    words, values = _words(column.name), column.tally.integers
+    name = " ".join(words)
+    if column.name == "NO" or name.startswith(("has ", "is ")):  # nitric oxide; has_phone
         return False
-    # Measurements this crowded would coincide, as birthdays do.
-    coincidences = run.length**2 / (2 * (run.high - run.low + 1))
-    spaced_out = coincidences >= 5 and run.length - run.distinct < coincidences / 4
-    same_digits = len(f"{run.low:.0f}") == len(f"{run.high:.0f}") >= 7
-    return run.rising or spaced_out or same_digits
+    if column.kind == "number" and not values:  # fractions
+        return False
+    if column.name == "#" or _KEY_ENDINGS & {*words[-1:]} or _KEY_NAMES.fullmatch(name):
+        return True
+    if column.kind == "text":
+        return name in _MAYBE_KEY_NAMES
+    if name in _MAYBE_KEY_NAMES:
+        return values.distinct_share > 0.5 or values.rising
+    if words[-1:] == ["code"] and "of" not in words:
+        return True
+    # COD is also a measure of water, but a code has a fixed length.
+    return bool(_CODE_WORDS & {*words}) and _fixed_digits(values) >= 4
+
+
+def _fixed_digits(values: Integers) -> int:
+    """How many digits each number has; 0 if that varies."""
+    low, high = (len(f"{each:.0f}") for each in (values.low, values.high))
+    return low if low == high and values.low >= 0 else 0
+
+
+def _is_key(column: Field) -> bool:
+    values = column.tally.integers
+    if not values or values.low < 0:
+        return False
+    # With no name to go by, long numbers that seldom repeat are enough.
+    if is_unnamed(column.name) and values.median >= _LONG_KEY and values.distinct_share >= 0.7:
+        return True
+    if values.length < 20 or values.distinct_share < 0.95:
+        return False
+    # Measurements this crowded would coincide, as birthdays do. Both counts are of the sample.
+    sampled = values.times.sum()
+    coincidences = sampled * values.length / (2 * (values.high - values.low + 1))
+    spaced_out = coincidences >= 5 and sampled - len(values.values) < coincidences / 4
+    return values.rising or spaced_out or _fixed_digits(values) >= 7

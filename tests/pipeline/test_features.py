@@ -46,6 +46,10 @@ def chosen(columns, **settings):
         ("branch", [f"{n % 30:03d}" for n in range(ROWS)], "leading zeros"),
         ("notes", ["5"] * 100 + ["NA"] * 300, "mostly empty"),
         ("ticket", ["5"] * 300 + ["A/5"] * 100, "25% of it is not numbers, such as 'A/5'"),
+        ("cod_town", RANDOM.integers(110, 130, size=ROWS) * 10**4, "by its name"),
+        ("region_code", RANDOM.integers(50, size=ROWS), "by its name"),
+        ("key", RANDOM.permutation(ROWS), "by its name"),
+        ("Cluster", RANDOM.integers(5, size=ROWS), "earlier clustering"),
         ("order_date", RANDOM.integers(45_000, 45_300, size=ROWS), "a date"),
     ],
 )
@@ -64,11 +68,41 @@ def test_a_column_that_is_no_measurement_is_left_out_with_its_reason(name, value
         ("acid", RANDOM.integers(50, size=ROWS)),
         ("NO", RANDOM.integers(50, size=ROWS)),
         ("index", MEASURED),
+        ("key", RANDOM.integers(12, size=ROWS)),
+        ("COD", RANDOM.integers(100, 900, size=ROWS)),
+        ("lines_of_code", RANDOM.integers(900, size=ROWS)),
+        ("has_phone", RANDOM.integers(2, size=ROWS)),
+        ("distance", MEASURED),
         ("income", ["about 5", *MEASURED[1:]]),
     ],
 )
 def test_a_measurement_is_kept_however_distinct_and_whatever_its_name(name, values):
     assert chosen({name: values, "x": MEASURED}).numeric == [name, "x"]
+
+
+def test_an_earlier_result_is_left_out_but_a_measured_distance_is_not():
+    added = {"prediction": RANDOM.integers(3, size=ROWS) * 1.0, "distance": abs(MEASURED)}
+    assert chosen({"input_distance": MEASURED, **added}).numeric == ["input_distance"]
+
+
+def test_long_ids_with_a_few_repeats_are_left_out_of_a_file_with_no_header():
+    ids = RANDOM.integers(10**6, 1_400_000, size=ROWS)
+    ids[:30], ids[-3:] = ids[30:60], [61_634, 760_239, 13_454_352]
+    source = Columns({"_c0": ids, "_c1": MEASURED})
+    source.description["header"] = False
+    assert choose(source, FeatureSettings(), None).numeric == ["_c1"]
+    source = Columns({"_c0": ids, "_c1": ids[::-1]})  # a map's coordinates
+    source.description["header"] = False
+    assert choose(source, FeatureSettings(), None).numeric == ["_c0", "_c1"]
+
+
+def test_vectors_beside_numbers_need_a_choice_and_an_index_is_no_feature():
+    source = Columns({"stars": RANDOM.integers(5, size=ROWS)})
+    source.fields += [Field("embedding", "vector"), Field("customer", "number", is_index=True)]
+    with pytest.raises(InputError, match="--features embedding or --exclude embedding"):
+        choose(source, FeatureSettings(), None)
+    assert choose(source, FeatureSettings(exclude=("embedding",)), None).columns == ["stars"]
+    assert choose(source, FeatureSettings(exclude=("stars",)), None).whole == "embedding"
 
 
 def test_roles_are_given_by_name_in_any_case():

@@ -5,25 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _WORDS = ("na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "(null)")
 MISSING = (
     *(spelling for word in _WORDS for spelling in (word, word.upper(), word.title())),
-    *("", "NaN", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\N"),
+    *("", "NaN", "-nan", "?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\N"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _MINUS = "\N{MINUS SIGN}"
 _CURRENCY = "$€£¥₹"
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
+_EXACT_DIGITS = 15  # a double holds no more for certain
+_INTEGER = rf"^(?:0|-?[1-9]\d{{0,{_EXACT_DIGITS - 1}}})$"
+# Spark prints a double without an exponent from 0.001 up to 10 million.
+_FRACTION = r"^-?(?:0\.0|0\.0{0,2}[1-9](?:\d*[1-9])?|[1-9]\d{0,6}\.(?:0|\d*[1-9]))$"
 
 
 def _grammar(decimal: str, group: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group}{_APOSTROPHES}{_SPACES}]\d{{3}})+"
     lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
-    digits = rf"(?:(?:{whole}|{lakhs})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    scientific = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)[eE][-+]?\d+"
+    digits = rf"(?:(?:{whole}|{lakhs})(?:[{decimal}]\d*)?|[{decimal}]\d+|{scientific})"
     sign, money = f"[-+{_MINUS}]", f"(?:[{_CURRENCY}][{_SPACES}]?)"
     amount = f"{digits}(?:[{_SPACES}]?[%{_CURRENCY}])?"
     forms = (
@@ -51,6 +57,37 @@ def characters(cells: pa.Array) -> bytes:
     return b"" if data is None else data.to_pybytes()
 
 
+def has_codes(cells: pa.Array) -> bool:
+    """Of whole numbers: whether any has leading zeros, or more digits than a double holds."""
+    lengths = pc.binary_length(cells)
+    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+    return pc.any(padded).as_py() or pc.max(lengths).as_py() > _EXACT_DIGITS
+
+
+def exact_type(cells: pa.Array) -> str:
+    """The type, int64 or double, whose values print as these very cells; else string."""
+    raw = characters(cells)
+    if raw.translate(None, b"0123456789-."):
+        return "string"
+    if raw.isdigit():
+        return "string" if has_codes(cells) else "int64"
+    kind, pattern = ("double", _FRACTION) if b"." in raw else ("int64", _INTEGER)
+    if pc.match_substring_regex(cells, pattern).false_count:
+        return "string"
+    long = cells.filter(pc.greater(pc.binary_length(cells), _EXACT_DIGITS + 1))
+    return "string" if pc.equal(long.cast(kind).cast(long.type), long).false_count else kind
+
+
+def may_be_thousands(cells: pa.Array, mark: str) -> np.ndarray:
+    """The positions of the bare numbers, such as 1.234, in which `mark` could group thousands."""
+    tails = pc.binary_slice(cells.cast(pa.binary()), -4, -3)
+    at = np.flatnonzero(pc.equal(tails, mark.encode()))
+    if len(at):
+        pattern = rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
+        at = at[np.asarray(pc.match_substring_regex(cells.take(at), pattern))]
+    return at
+
+
 def keep(cells: pa.Array, where: pa.Array) -> pa.Array:
     """The cells, with null wherever the mask is not true."""
     return pc.if_else(where, cells, pa.scalar(None, cells.type))
@@ -59,7 +96,7 @@ def keep(cells: pa.Array, where: pa.Array) -> pa.Array:
 def trimmed(cells: pa.Array) -> pa.Array:
     """The cells without surrounding white space; null where nothing else was there."""
     raw = characters(cells)
-    if raw.isascii() and b" " not in raw and b"\t" not in raw:
+    if raw.isascii() and not any(space in raw for space in b" \t\n\v\f"):
         return cells
     cells = pc.utf8_trim_whitespace(cells)
     return keep(cells, pc.not_equal(cells, ""))

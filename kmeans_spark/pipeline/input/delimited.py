@@ -21,14 +21,15 @@ from kmeans_spark.pipeline.input.layout import SEPARATOR_NAMES, Layout, sniff
 from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.part import Conversion, Part
 from kmeans_spark.pipeline.input.passes import per_partition, while_surveying
-from kmeans_spark.pipeline.input.records import UnclosedQuote
-from kmeans_spark.pipeline.input.source import Source, Table
+from kmeans_spark.pipeline.input.records import MaybeSplit
+from kmeans_spark.pipeline.input.source import Source, Table, require_all_read
 from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.pipeline.settings import InputSettings
 from kmeans_spark.words import count, excerpt, listing, plain
 
 _REPAIRS = {
-    "blank": "Skipped {} of empty cells.",
+    "blank": "Skipped {} with nothing in any cell.",
+    "comment": "Skipped {} of comments, starting with #.",
     "header": "Skipped {} repeating the header.",
     "short": "Took the last cells as empty in {} with fewer cells than the header.",
     "doubled": "Took doubled tabs as one in {} that would otherwise be too long.",
@@ -47,6 +48,8 @@ class Delimited(Source):
         self._lines = [files.lines(settings.encoding, members) for _, members in groups]
         try:
             surveys = [self._survey(*pair) for pair in zip(self._parts, self._lines, strict=True)]
+            for survey, (_, members) in zip(surveys, groups, strict=True):
+                require_all_read(files, members, survey.files)
         except BaseException:
             self.close()
             raise
@@ -64,7 +67,8 @@ class Delimited(Source):
                 head = self._files.head(file, encoding)
                 if head.count("\0") > len(head) // 5:
                     raise InputError("it is not text, or it needs --encoding utf-16-le")
-                if known := next((by_top[top] for top in [*by_top] if head.startswith(top)), None):
+                known = next((by_top[top] for top in [*by_top] if head.startswith(top)), None)
+                if known and not known.backslash and "\\" not in head:
                     return known
                 layout = sniff(head, self.settings)
             except InputError as error:
@@ -89,8 +93,13 @@ class Delimited(Source):
     def _match_by_name(self, layouts: dict[Layout, list[str]]) -> list[tuple[Part, list[str]]]:
         spelling: dict[str, str] = {}
         parts = []
+        spelt_alike: dict[tuple[str, ...], dict[str, str]] = {}
         for layout, members in layouts.items():
             names = [spelling.setdefault(plain(name), name) for name in layout.names]
+            if len(set(layout.header)) == len(names):  # c0 and C0 may come in either order
+                by_cell = dict(zip(layout.header, names, strict=True))
+                by_cell = spelt_alike.setdefault(tuple(sorted(layout.header)), by_cell)
+                names = [by_cell[cell] for cell in layout.header]
             parts.append((Part(layout, self.settings, names, self._files.partition_names), members))
         first, first_members = parts[0]
         for part, members in parts[1:]:
@@ -107,11 +116,11 @@ class Delimited(Source):
         return parts
 
     def _survey(self, part: Part, lines: DataFrame) -> Survey:
-        """Survey the files in splits, or whole if a split ends inside a quoted line break.
+        """Survey the files in splits, or whole if a split ends inside a row or above the first.
 
         If no split ends inside quotes, none starts there, so the splits were read rightly.
         """
-        with suppress(UnclosedQuote):
+        with suppress(MaybeSplit):
             if self.keep and len(self._parts) == 1 and (guess := self._guess(part)):
                 convert = partial(part.convert, guess)
                 rows, outcome = while_surveying(lines, convert, guess.schema())
@@ -133,7 +142,7 @@ class Delimited(Source):
         with suppress(InputError):  # the head may end inside quotes
             columns = Columns([part], [part.survey(iter([batch]))], self._usual_decimal)
             numeric = [each for each in columns.fields if each.kind == "number"]
-            numbers = [each.name for each in numeric if "code" not in each.tally.marks]
+            numbers = [each.name for each in numeric if not each.tally.is_code]
             return columns.conversions(numbers, ())[0]
         return None
 
@@ -160,7 +169,9 @@ class Delimited(Source):
         for cell, name in zip(layout.header, layout.names, strict=False):
             if cell and plain(cell) != plain(name):
                 self.notes.append(f"The name {cell} is repeated; the later column is {name}.")
-        for repair, rows in whole.repairs.items():
+        for label in sorted(self._columns.data_labels):
+            self.notes.append(f"Rows labelled {label.capitalize()} are taken as ordinary rows.")
+        for repair, rows in sorted(whole.repairs.items()):
             self.notes.append(_REPAIRS[repair].format(count(rows, "row")))
 
     def close(self) -> None:
@@ -169,11 +180,22 @@ class Delimited(Source):
 
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         conversions = self._columns.conversions(numbers, labels)
+        views = self._columns.views(numbers, labels)
         if self._guessed and conversions == [self._guessed[0]]:
-            return Table(self._where(self._guessed[1]))
+            return Table(self._filtered(self._guessed[1], conversions[0]), views)
         self.close()
         frames = [
             lines.mapInArrow(partial(part.convert, conversion), conversion.schema())
             for part, lines, conversion in zip(self._parts, self._lines, conversions, strict=True)
         ]
-        return Table(self._kept(self._where(reduce(DataFrame.union, frames))))
+        rows = self._filtered(reduce(DataFrame.union, frames), conversions[0])
+        return Table(self._kept(rows), views)
+
+    def _filtered(self, rows: DataFrame, conversion: Conversion) -> DataFrame:
+        """Apply --where, while each numeric copy and its column of text have swapped names."""
+        if not conversion.compared:
+            return self._where(rows)
+        swaps = dict(zip(conversion.compared, conversion.copies, strict=True))
+        swaps |= {copy: name for name, copy in swaps.items()}
+        swapped = rows.toDF(*(swaps.get(name, name) for name in rows.columns))
+        return self._where(swapped).toDF(*rows.columns).drop(*conversion.copies)

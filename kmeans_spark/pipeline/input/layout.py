@@ -5,17 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
-
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
+from itertools import islice
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.cells import MISSING, is_number, narrowed
+from kmeans_spark.pipeline.input.cells import MISSING
+from kmeans_spark.pipeline.input.shape import Shape, are_numbers
 from kmeans_spark.pipeline.settings import InputSettings
 from kmeans_spark.words import excerpt, plain
 
@@ -24,6 +20,9 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}
 # Commas come late, since they are also decimal marks.
 _SEPARATORS = "\t;|, "
 _ROWS_EXAMINED = 200
+# Looser than `cells.is_number`, which is slow on a single cell.
+_NUMBER_LIKE = re.compile(r"[^\w#]*\d[\d\WeE]*")
+Line = tuple[list[str], int]  # a row's cells, and the number of lines up to its end
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,50 @@ class Layout:
     skip: int = 0  # lines before the first row of data, the header among them
     header: tuple[str, ...] = ()  # as written; empty if there is none
     names: tuple[str, ...] = ()
-    fewest_cells: int = field(default=1, compare=False)  # a shorter row lacks a number
+    numeric: tuple[int, ...] = field(default=(), compare=False)  # positions, from the first rows
     titles: tuple[str, ...] = field(default=(), compare=False)
+    quoting_given: bool = False  # --escape says that quotes are meant as quotes
+
+    @property
+    def fewest_cells(self) -> int:
+        """A shorter row lacks a number."""
+        return self.numeric[-1] + 1 if self.numeric else 1
+
+    @property
+    def header_is_unmistakable(self) -> bool:
+        """Whether a row that equals the header cannot be data, as 0,1,2 can."""
+        words = any(cell and not _NUMBER_LIKE.fullmatch(cell) for cell in self.header)
+        return words and (bool(self.numeric) or len(self.header) > 1)
+
+    @property
+    def quoted_cell(self) -> re.Pattern[str]:
+        """Its one group is empty if the text ends before the cell does."""
+        quote, stop = re.escape(self.quote), re.escape(self.separator) + r"\n"
+        inside = f"[^{quote}]*(?:{quote}{quote}[^{quote}]*)*"
+        return re.compile(rf"(?<![^{stop}]) *{quote}{inside}({quote} *|\Z)")
+
+    def escaped_quote(self, text: str) -> int | None:
+        """The end of the first \\" that cannot be a cell's end, as in a quoted Windows path."""
+        stops = re.escape(self.separator + self.quote)
+        found = re.search(rf"\\{re.escape(self.quote)} *[^{stops}\n ]", text)
+        return found.end() if found else None
+
+    def is_comment(self, cells: list[str]) -> bool:
+        """Whether the line starts with # and cannot be a row, as #1,5.5 and #N/A,2 can."""
+        if not self.numeric or not _may_be_comment(cells):
+            return False
+        if len(cells) != len(self.names):
+            return True
+        stated = [cells[at] for at in self.numeric if cells[at] not in MISSING]
+        return bool(stated) and not any(map(_NUMBER_LIKE.fullmatch, stated))
+
+    def is_row_without_quotes(self, line: str) -> bool:
+        """Whether the line is a sound row if its quotes are taken as ordinary characters."""
+        cells = line.split() if self.separator == " " else line.split(self.separator)
+        if len(cells) != len(self.names) or not self.numeric:
+            return not cells or not line
+        values = (cells[at].strip() for at in self.numeric)
+        return all(cell in MISSING or _NUMBER_LIKE.fullmatch(cell) for cell in values)
 
     def normalise(self, text: str) -> str:
         """Text with doubled quotes and no padding that a parser could take for cells."""
@@ -48,8 +89,7 @@ class Layout:
     def _unescape(self, found: re.Match[str]) -> str:
         return self.quote * 2 if found[1] == self.quote else found[0]
 
-    def rows(self, text: str) -> Iterator[tuple[list[str], int]]:
-        """Each row's cells, with the number of lines read so far."""
+    def rows(self, text: str, trim: bool = True) -> Iterator[Line]:
         csv.field_size_limit(2**31 - 1)
         reader = csv.reader(
             io.StringIO(text.replace("\0", "") if "\0" in text else text),
@@ -59,7 +99,14 @@ class Layout:
             skipinitialspace=True,
         )
         for cells in reader:
-            yield [cell.strip() for cell in cells], reader.line_num
+            yield [cell.strip() for cell in cells] if trim else cells, reader.line_num
+
+
+def _may_be_comment(cells: list[str]) -> bool:
+    first = cells[0]
+    if not first.startswith("#") or first in MISSING:
+        return False
+    return first[1:2] in ("", " ", "#") or not any(map(_NUMBER_LIKE.fullmatch, cells[1:]))
 
 
 def sniff(head: str, settings: InputSettings) -> Layout:
@@ -67,35 +114,91 @@ def sniff(head: str, settings: InputSettings) -> Layout:
     skipped = settings.skip_rows or 0
     *titles, text = head.split("\n", skipped)
     layout = _dialect(text, settings)
+    if _has_stray_quotes(text, layout):
+        layout = replace(layout, quote="", backslash=False)
     lines = ((cells, end) for cells, end in layout.rows(layout.normalise(text)) if any(cells))
-    found = list(islice(lines, _ROWS_EXAMINED))
-    if not found or len(titles) < skipped:
+    every = list(islice(lines, _ROWS_EXAMINED + text.count("\n#")))
+    if not every or len(titles) < skipped:
         return layout
-    rows = [cells for cells, _ in found]
-    shape = _Shape(rows, settings.missing_values)
-
-    at_top = settings.skip_rows is not None
-    header = None if settings.header is False else shape.header_row(at_top)
-    if header is None and settings.header:
-        header = 0 if at_top else shape.first_data_row()
-    first = header + 1 if header is not None else 0 if at_top else shape.first_data_row()
-    titles += [
-        " ".join(filter(None, cells)) for cells in rows[: first if header is None else header]
-    ]
+    found, shape = _without_comments(every, settings)
+    header, first = _top(found, shape, settings)
     if settings.separator is None and header is None and first and _may_be_one_column(text):
         raise InputError(
             "this is either one column with decimal commas, or two columns below a title;"
             " give --separator none or --separator ,"
         )
-    written = () if header is None else shape.aligned(rows[header])
+    skip = found[first - 1][1] if first else 0
+    above = [cells for cells, end in every if end < skip + (header is None)]
+    written = () if header is None else shape.aligned(found[header][0])
     return replace(
         layout,
-        skip=skipped + (found[first - 1][1] if first else 0),
+        skip=skipped + skip,
         header=written,
         names=_unique(written or ("",) * shape.width),
-        fewest_cells=max(np.flatnonzero(shape.numeric).tolist(), default=0) + 1,
-        titles=tuple(titles),
+        numeric=shape.numeric_columns,
+        titles=(*titles, *(" ".join(filter(None, cells)) for cells in above)),
     )
+
+
+def _without_comments(lines: list[Line], settings: InputSettings) -> tuple[list[Line], Shape]:
+    """The lines of the table. Its header may be a comment, as `numpy.savetxt` writes it."""
+
+    def shape_of(some: list[Line]) -> Shape:
+        return Shape([cells for cells, _ in some], settings.missing_values)
+
+    table = [line for line in lines if not _may_be_comment(line[0])]
+    if len(table) in (0, len(lines)) or not (shape := shape_of(table)).numeric.any():
+        return lines, shape_of(lines)
+    if settings.header is False or shape.header_row(settings.skip_rows is not None) is not None:
+        return table, shape
+    top = lines.index(table[0])
+    later = [cells for cells, _ in lines[top:] if cells[0] == "#" or cells[0].startswith("# ")]
+    for cells, end in reversed(lines[:top]):
+        names = cells[1:] if cells[0] == "#" and len(cells) > shape.width else cells
+        # Where comments also stand between the rows, the first is just one more.
+        alone = settings.header or all(each == cells or len(each) == shape.width for each in later)
+        if len(names) == shape.width and alone:
+            headed = [(names, end), *table]
+            shape_with = shape_of(headed)
+            if settings.header or shape_with.header_row(at_top=True) == 0:
+                return headed, shape_with
+    return table, shape
+
+
+def _top(lines: list[Line], shape: Shape, settings: InputSettings) -> tuple[int | None, int]:
+    """Which line is the header, if any, and which is the first of data."""
+    at_top = settings.skip_rows is not None
+    header = None if settings.header is False else shape.header_row(at_top)
+    if header is None:
+        first = 0 if at_top else shape.first_data_row()
+        if settings.header:
+            return first, first + 1
+        if settings.header is None and shape.may_be_header(first):
+            raise InputError(
+                f"the first row, {excerpt(' | '.join(lines[first][0]))}, could be data or the"
+                " columns' names; give --header or --no-header"
+            )
+        return None, first
+    if header and shape.is_like_data(header - 1) and lines[header][1] == lines[header - 1][1] + 1:
+        raise InputError(
+            f"{excerpt(' | '.join(lines[header][0]))} could be the header, but the row above it"
+            f" looks like data; give --skip-rows {lines[header - 1][1]}, or --no-header, or"
+            " --header with --skip-rows 0"
+        )
+    return header, header + 1
+
+
+def _has_stray_quotes(text: str, layout: Layout) -> bool:
+    """Whether quotes are just characters, as among word vectors: between spaces, with no pair."""
+    if layout.separator != " " or not layout.quote or layout.quoting_given:
+        return False
+    lines = [line for line in text.split("\n") if line.strip()]
+    odd = [line for line in lines if line.count(layout.quote) % 2 and not line.startswith("# ")]
+    if not odd:
+        return False
+    shape = Shape([line.split() for line in lines[:_ROWS_EXAMINED]], ())
+    unquoted = replace(layout, names=("",) * shape.width, numeric=shape.numeric_columns)
+    return all(map(unquoted.is_row_without_quotes, odd))
 
 
 def _may_be_one_column(text: str) -> bool:
@@ -110,15 +213,16 @@ def _dialect(text: str, settings: InputSettings) -> Layout:
         raise InputError(
             "--separator and --quote take two different ASCII characters, or the word none"
         )
-    # A backslash before a closing quote may just end a Windows path.
-    escaped = re.search(rf"\\{re.escape(quote)}[^{re.escape(separator + quote)}\n]", text)
-    backslash = settings.escape == "backslash" if settings.escape else bool(escaped)
-    return Layout(separator, quote, backslash and bool(quote))
+    layout = Layout(separator, quote, False, quoting_given=bool(settings.escape))
+    escaped = settings.escape == "backslash" if settings.escape else layout.escaped_quote(text)
+    return replace(layout, backslash=bool(quote and escaped))
 
 
 def _sniff_separator(text: str, quote: str) -> str:
     if declared := re.match(r'"?sep=(.)"?\n', text):
         return declared[1]
+    uncommented = re.sub(r"(?m)^#[ #].*\n", "", text)
+    text = uncommented if uncommented.strip() else text
     # The sniffer is shown no quotes: it takes whatever stands beside one for the separator.
     mark = re.escape(quote or '"')
     masked = re.sub(
@@ -141,120 +245,13 @@ def _sniff_separator(text: str, quote: str) -> str:
     widest = max(reach, key=lambda each: reach[each])
     words = " ".join(lines).split()
     marks = ".," if widest == "," else "."
-    numeric = sum(_numbers(words, marks))
+    numeric = sum(are_numbers(words, marks))
     spaced = 2 * sum(" " in line for line in lines) > len(lines)
     if spaced and 2 * numeric >= len(words):
         return " "
     if 2 * reach[widest] >= len(lines) > 0:
         return widest
     return " " if spaced and numeric >= len(lines) - 1 else NO_SEPARATOR
-
-
-def _numbers(cells: list[str], marks: str = ".,") -> NDArray[np.bool_]:
-    array = narrowed(pa.array(cells, pa.string()))
-    return np.any([is_number(array, mark).to_numpy(zero_copy_only=False) for mark in marks], axis=0)
-
-
-class _Shape:
-    """Which cells of the first rows are numbers, and what that says about the top of the file."""
-
-    def __init__(self, rows: list[list[str]], markers: tuple[str, ...]) -> None:
-        self.rows = rows
-        body = slice(len(rows) // 2, None)
-        lengths = Counter(len(cells) for cells in rows[body])
-        overall = Counter(len(cells) for cells in rows)
-        self.width = max(lengths, key=lambda length: (overall[length], length))
-        flat = [cell for cells in rows for cell in (cells + [""] * self.width)[: self.width]]
-        missing = {*MISSING, *markers}
-        self.filled = np.array([bool(cell) for cell in flat]).reshape(len(rows), -1)
-        self.number = _numbers(flat).reshape(self.filled.shape)
-        stated = np.array([cell not in missing for cell in flat]).reshape(self.filled.shape)
-        self.text = stated & ~self.number
-        numbers = self.number.sum(axis=0)
-        self.numeric = (numbers > 0) & (
-            (self.number[body].sum(axis=0) > self.text[body].sum(axis=0))
-            | (numbers >= self.text.sum(axis=0))
-        )
-        self.usual = self.filled[body].mean(axis=0) >= 0.5
-
-    def header_row(self, at_top: bool) -> int | None:
-        """The fullest row that names columns, among those above the data."""
-        candidates, data_rows = [], 0
-        for row in range(1 if at_top else len(self.rows)):
-            if self._names_columns(row):
-                candidates.append(row)
-            elif self._holds_data(row):
-                data_rows += 1
-            # One or two lines such as "Rows:,40" may look like data and still precede the header.
-            if data_rows > (0 if candidates else 2) or len(candidates) > 30:
-                break
-        if not self.numeric.any():
-            return candidates[0] if candidates else None
-        return max(candidates, key=self._fullness, default=None)
-
-    def _fullness(self, row: int) -> tuple[int, int, bool]:
-        cells = self.rows[row]
-        return len({*cells} - {""}), self.text[row].sum(), not cells[0].endswith(":")
-
-    def first_data_row(self) -> int:
-        return next((row for row in range(len(self.rows)) if self._holds_data(row)), 0)
-
-    def _holds_data(self, row: int) -> bool:
-        if 2 * self.filled[row].sum() > self.usual.sum():
-            return True
-        return bool(self.number[row].any() and not self.text[row].any())
-
-    def _names_columns(self, row: int) -> bool:
-        # A pandas index has no name; a title has only its first cell.
-        if 2 * (self.filled[row].sum() + (not self.filled[row, 0])) <= self.usual.sum():
-            return False
-        if not self.numeric.any():
-            return True
-        words, numbers = self.text[row, self.numeric].sum(), self.number[row, self.numeric].sum()
-        if words > numbers or (words and words == numbers and self._named_by_words(row)):
-            return True
-        return self._is_scale(row) and not (row + 1 < len(self.rows) and self._is_scale(row + 1))
-
-    def _named_by_words(self, row: int) -> bool:
-        return row == 0 or not self._holds_data(row - 1)
-
-    def _is_scale(self, row: int) -> bool:
-        """Whether the row's numbers are names: 0, 1, 2 from pandas, or years, or wavelengths."""
-        cells = [self.rows[row][column] for column in np.flatnonzero(self.number[row])]
-        if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
-            return False
-        start, steps = int(cells[0]), {int(b) - int(a) for a, b in pairwise(cells)}
-        if steps == {1} and 1900 <= start <= 2100:
-            return True
-        if start == 0:
-            below = [cell for cells in self.rows[row + 1 : row + 6] for cell in cells]
-            return steps == {1} and (len(cells) > 2 or any("." in cell for cell in below))
-        return start >= 100 and len(cells) > 4 and len(steps) == 1 and min(steps) > 0
-
-    def aligned(self, header: list[str]) -> tuple[str, ...]:
-        """The header, with one cell for each column of the rows."""
-        if header[0] == "#" and len(header) == self.width + 1:  # as numpy.savetxt writes it
-            header = header[1:]
-        while len(header) > self.width and not header[-1]:
-            header = header[:-1]
-        if not self.usual[len(header) :].any():
-            return (*header, *[""] * (self.width - len(header)))
-        first = [cells[0] for cells in self.rows[len(self.rows) // 2 :]]
-        counts = all(cell.isdecimal() for cell in first) and all(
-            int(b) == int(a) + 1 for a, b in pairwise(first)
-        )
-        labels = not self.numeric[0] and len(set(first)) == len(first) and not self.numeric.all()
-        if len(header) == self.width - 1 and (counts or (labels and self._no_split_numbers())):
-            return ("", *header)  # R leaves the column of row names out of the header
-        raise InputError(
-            f"the header has {len(header)} names but the rows have {self.width} cells, as in"
-            f" {excerpt(' | '.join(self.rows[-1]))}; if numbers hold the separator, they need"
-            " quotes, else give --separator, or --skip-rows with --no-header"
-        )
-
-    def _no_split_numbers(self) -> bool:
-        """Whether some number has a decimal point, so that none was cut at a decimal comma."""
-        return any("." in self.rows[row][column] for row, column in np.argwhere(self.number))
 
 
 def _unique(header: tuple[str, ...]) -> tuple[str, ...]:

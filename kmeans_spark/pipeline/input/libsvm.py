@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,12 +12,18 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.lines import pieces
+from kmeans_spark.pipeline.input.lines import pieces, require_all_lines
 from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.passes import Batches, per_partition
-from kmeans_spark.pipeline.input.source import Field, Source, Table, with_sound_rows
+from kmeans_spark.pipeline.input.source import (
+    Field,
+    Source,
+    Table,
+    require_all_read,
+    with_sound_rows,
+)
 from kmeans_spark.pipeline.settings import InputSettings
-from kmeans_spark.words import excerpt
+from kmeans_spark.words import count, excerpt
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _LINE = rf"^{_NUMBER}(?:\s+\d{{1,9}}:{_NUMBER})*$"
@@ -29,6 +35,16 @@ class _Rows:
     starts: np.ndarray
     indices: np.ndarray
     values: np.ndarray
+    skipped: int  # blank lines and comments
+
+
+@dataclass
+class _Extent:
+    files: int = 0
+    rows: int = 0
+    skipped: int = 0
+    low: int = 1  # the first index: 0 or 1
+    high: int = 0
 
 
 class Libsvm(Source):
@@ -44,9 +60,12 @@ class Libsvm(Source):
         super().__init__(settings, files, keep)
         self._lines = files.lines(settings.encoding)
         extents = per_partition(self._lines, partial(_extent, settings.encoding))
-        self.rows = sum(rows for rows, _, _ in extents)
-        low = min((low for _, low, _ in extents), default=1)
-        high = max((high for _, _, high in extents), default=0)
+        require_all_read(files, self.files, sum(each.files for each in extents))
+        self.rows = sum(each.rows for each in extents)
+        if skipped := sum(each.skipped for each in extents):
+            self.notes.append(f"Skipped {count(skipped, 'line')}: blank, or only a comment.")
+        low = min((each.low for each in extents), default=1)
+        high = max((each.high for each in extents), default=0)
         self._first = low if first_index is None else first_index
         self._width = max(1, high + 1 - self._first) if width is None else width
         if low < self._first or high >= self._first + self._width:
@@ -66,43 +85,47 @@ class Libsvm(Source):
         return Table(self._kept(self._where(rows)))
 
 
-def _parse(batches: Batches, encoding: str) -> Iterator[_Rows]:
+def _parse(text: str) -> _Rows:
+    lines = pa.array(text.removesuffix("\n").split("\n"))
+    lines = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, r"#.*|\sqid:\d+", ""))
+    filled = pc.not_equal(lines, "")
+    lines = lines.filter(filled)
+    if (bad := pc.index(pc.match_substring_regex(lines, _LINE), False).as_py()) >= 0:
+        raise InputError(
+            f"the line {excerpt(lines[bad].as_py())} is not LIBSVM's label index:value ..."
+        )
+    words = pc.ascii_split_whitespace(pc.replace_substring(lines, ":", " "))
+    numbers = pc.utf8_ltrim(words.flatten(), "+").cast(pa.float64()).to_numpy()
+    firsts = words.offsets.to_numpy()
+    pairs = np.delete(numbers, firsts[:-1]).reshape(-1, 2)
+    starts = (firsts - np.arange(len(firsts))) // 2
+    owners = np.repeat(np.arange(len(lines)), np.diff(starts))
+    same_row = np.diff(owners) == 0
+    if (same_row & (np.diff(pairs[:, 0]) < 0)).any():
+        pairs = pairs[np.lexsort((pairs[:, 0], owners))]
+    if len(twice := np.flatnonzero(same_row & (np.diff(pairs[:, 0]) == 0))):
+        line = lines[int(owners[twice[0]])].as_py()
+        raise InputError(f"the line {excerpt(line)} gives an index twice")
+    labels = pa.array(numbers[firsts[:-1]])
+    require_all_lines(text, len(labels) + filled.false_count)
+    indices = pairs[:, 0].astype(np.int32)
+    return _Rows(labels, starts.astype(np.int32), indices, pairs[:, 1], filled.false_count)
+
+
+def _extent(encoding: str, batches: Batches) -> _Extent:
+    extent = _Extent()
     for piece in pieces(batches, encoding):
-        for text in piece.texts:
-            lines = pc.replace_substring_regex(pa.array(text.split("\n")), r"#.*|\sqid:\d+", "")
-            lines = pc.utf8_trim_whitespace(lines)
-            lines = lines.filter(pc.not_equal(lines, ""))
-            if (bad := pc.index(pc.match_substring_regex(lines, _LINE), False).as_py()) >= 0:
-                raise InputError(
-                    f"the line {excerpt(lines[bad].as_py())} is not LIBSVM's label index:value ..."
-                )
-            words = pc.ascii_split_whitespace(pc.replace_substring(lines, ":", " "))
-            numbers = pc.utf8_ltrim(words.flatten(), "+").cast(pa.float64()).to_numpy()
-            firsts = words.offsets.to_numpy()
-            pairs = np.delete(numbers, firsts[:-1]).reshape(-1, 2)
-            starts = (firsts - np.arange(len(firsts))) // 2
-            owners = np.repeat(np.arange(len(lines)), np.diff(starts))
-            same_row = np.diff(owners) == 0
-            if (same_row & (np.diff(pairs[:, 0]) < 0)).any():
-                pairs = pairs[np.lexsort((pairs[:, 0], owners))]
-            if len(twice := np.flatnonzero(same_row & (np.diff(pairs[:, 0]) == 0))):
-                line = lines[int(owners[twice[0]])].as_py()
-                raise InputError(f"the line {excerpt(line)} gives an index twice")
-            labels = pa.array(numbers[firsts[:-1]])
-            yield _Rows(labels, starts.astype(np.int32), pairs[:, 0].astype(np.int32), pairs[:, 1])
-
-
-def _extent(encoding: str, batches: Batches) -> tuple[int, int, int]:
-    """The number of rows, the first index (0 or 1) and the highest."""
-    count, low, high = 0, 1, 0
-    for rows in _parse(batches, encoding):
-        count += len(rows.labels)
-        low, high = int(rows.indices.min(initial=low)), int(rows.indices.max(initial=high))
-    return count, low, high
+        extent.files += piece.starts_file
+        for rows in map(_parse, piece.texts):
+            extent.rows += len(rows.labels)
+            extent.skipped += rows.skipped
+            extent.low = int(rows.indices.min(initial=extent.low))
+            extent.high = int(rows.indices.max(initial=extent.high))
+    return extent
 
 
 def _vectors(encoding: str, first: int, width: int, batches: Batches) -> Batches:
-    for rows in _parse(batches, encoding):
+    for rows in (_parse(text) for piece in pieces(batches, encoding) for text in piece.texts):
         size = len(rows.labels)
         parts = {
             "type": pa.array(np.zeros(size, np.int8)),  # Spark's mark of a sparse vector

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.words import excerpt
 
 
 @dataclass
@@ -42,6 +43,14 @@ def decode(data: bytes, encoding: str, whole: bool = True) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def require_all_lines(text: str, accounted: int) -> None:
+    """Fail unless each line of the text is part of a row, or was counted as skipped."""
+    if accounted != (lines := text.count("\n")):
+        raise EngineError(
+            f"the reader accounts for {accounted:,} of the {lines:,} lines from {excerpt(text)}"
+        )
+
+
 def pieces(batches: Iterator[pa.RecordBatch], encoding: str) -> Iterator[Piece]:
     """Regroup batches of (bytes, file, offset of the split, partition values...) by file."""
     for (_, offset, partition), runs in groupby(_runs(batches), key=lambda run: run[0]):
@@ -63,7 +72,8 @@ def _runs(
 
 def _text(lines: pa.Array, encoding: str) -> str:
     if not splits_into_lines(encoding):  # each value is a whole file
-        return "".join(decode(content, encoding) + "\n" for content in lines.to_pylist())
+        texts = (decode(content, encoding) for content in lines.to_pylist())
+        return "".join(text.removesuffix("\n") + "\n" for text in texts)
     joined = pc.binary_join(
         pa.ListArray.from_arrays([0, len(lines)], lines), pa.scalar(b"\n", lines.type)
     )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from kmeans_spark.pipeline.input import cells
@@ -26,11 +28,32 @@ class Conversion:
     types: dict[str, str]  # Arrow's name for each column's type
     decimal_commas: frozenset[str]
     markers: dict[str, tuple[str, ...]]  # of a missing value, for each numeric column
+    data_labels: frozenset[str]  # labels such as "total" that prove to be those of ordinary rows
+    # Columns that stay text, but that --where compares as numbers. A copy of each comes last.
+    compared: dict[str, str]
 
     def schema(self) -> T.StructType:
         fields = [T.StructField(name, _SPARK_TYPES[kind]) for name, kind in self.types.items()]
         texts = T.MapType(T.StringType(), T.StringType())
-        return T.StructType(fields).add(FLAW, T.StringType()).add(UNREADABLE, texts)
+        schema = T.StructType(fields).add(FLAW, T.StringType()).add(UNREADABLE, texts)
+        for name, kind in zip(self.copies, self.compared.values(), strict=True):
+            schema.add(name, _SPARK_TYPES[kind])
+        return schema
+
+    @property
+    def copies(self) -> list[str]:
+        return [f"__kmeans_copy_{position}" for position in range(len(self.compared))]
+
+    def numbers(self, name: str, kind: str, column: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """A column's values, and the text of its cells that are neither numbers nor missing."""
+        decimal = "," if name in self.decimal_commas else "."
+        values, words = cells.convert(column, decimal, self.markers[name])
+        if kind == "int64":
+            # A fraction here is in a flawed row, which keeps its text, or undoes the guess.
+            whole = values.cast(kind, safe=False)
+            same = pc.equal(whole.cast(values.type, safe=False), values)
+            values = cells.keep(whole, same) if same.false_count else whole
+        return values, words
 
 
 @dataclass(frozen=True)
@@ -44,51 +67,63 @@ class Part:
 
     def survey(self, batches: Batches) -> Survey:
         survey = Survey()
-        for columns, records in self._read(batches):
-            self._tally(survey, columns, records)
+        deque(self._read(batches, survey), maxlen=0)
         return survey
 
     def convert(
         self, conversion: Conversion, batches: Batches, survey: Survey | None = None
     ) -> Batches:
         """Typed rows. If a survey is given, it is filled in on the way."""
-        for columns, records in self._read(batches):
-            if survey is not None:
-                self._tally(survey, columns, records)
+        for columns, records in self._read(batches, survey):
             yield self._typed(conversion, columns, records)
 
-    def _read(self, batches: Batches) -> Iterator[tuple[dict[str, pa.Array], Records]]:
+    def _read(
+        self, batches: Batches, survey: Survey | None
+    ) -> Iterator[tuple[dict[str, pa.Array], Records]]:
         for piece in pieces(batches, self.settings.encoding):
+            if survey is not None:
+                survey.files += piece.starts_file
+                for name in self.names:
+                    survey.tally(name).integers.last = None
             skip = self.layout.skip if piece.starts_file else 0
             for records in parse(piece.texts, self.layout, skip):
+                if survey is not None:
+                    self._tally(survey, records)
                 columns = dict(zip(self.names, records.columns, strict=True))
                 for name, value in zip(self.partition_names, piece.partition, strict=True):
                     constant = pa.repeat(pa.scalar(value, pa.string()), len(records.flaws))
                     columns.setdefault(name, constant)
-                yield columns, records
+                if len(records.flaws):
+                    yield columns, records
 
-    def _tally(self, survey: Survey, columns: dict[str, pa.Array], records: Records) -> None:
+    def _tally(self, survey: Survey, records: Records) -> None:
         sound = records.flaws.is_null()
-        survey.rows += len(sound)
+        survey.rows += sound.false_count
         survey.flawed += sound.false_count
         survey.repairs += records.repairs
-        for name in self.names:
-            column = columns[name].filter(sound) if sound.false_count else columns[name]
-            survey.tally(name).add_text(column, self.settings.missing_values)
+        groups = [(survey, sound)]
+        if (labels := records.labels) is not None:
+            groups = [(survey, pc.and_(sound, labels.is_null()))] + [
+                (survey.labelled.setdefault(label, Survey()), pc.is_in(labels, pa.array([label])))
+                for label in labels.drop_null().unique().to_pylist()
+            ]
+        for group, rows in groups:
+            group.rows += rows.true_count
+            for name, column in zip(self.names, records.columns, strict=True):
+                chosen = column.filter(rows) if rows.false_count else column
+                group.tally(name).add_text(chosen, self.settings.missing_values)
 
     def _typed(
         self, conversion: Conversion, columns: dict[str, pa.Array], records: Records
     ) -> pa.RecordBatch:
         size = len(records.flaws)
+        absent = pa.nulls(size, pa.string())
         arrays = []
         unreadable: dict[int, list[tuple[str, str]]] = {}
         for name, kind in conversion.types.items():
-            column = columns.get(name, pa.nulls(size, pa.string()))
+            column = columns.get(name, absent)
             if kind != "string":
-                decimal = "," if name in conversion.decimal_commas else "."
-                values, words = cells.convert(column, decimal, conversion.markers[name])
-                # A fraction here is in a flawed row, which keeps its text, or undoes the guess.
-                column = values.cast(kind, safe=False)
+                column, words = conversion.numbers(name, kind, column)
                 for row, word in enumerate(words.to_pylist() if words.null_count < size else ()):
                     if word is not None:
                         unreadable.setdefault(row, []).append((name, word))
@@ -96,5 +131,7 @@ class Part:
         texts = pa.nulls(size, _TEXTS)
         if unreadable:
             texts = pa.array([unreadable.get(row) for row in range(size)], _TEXTS)
-        names = [*conversion.types, FLAW, UNREADABLE]
-        return pa.record_batch([*arrays, records.flaws, texts], names)
+        arrays += [records.flaws_with_totals(self.layout, conversion.data_labels), texts]
+        for name, kind in conversion.compared.items():
+            arrays.append(conversion.numbers(name, kind, columns.get(name, absent))[0])
+        return pa.record_batch(arrays, [*conversion.types, FLAW, UNREADABLE, *conversion.copies])

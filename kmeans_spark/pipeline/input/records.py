@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,18 +14,18 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.cells import trimmed
+from kmeans_spark.pipeline.input.cells import characters, keep, trimmed
 from kmeans_spark.pipeline.input.layout import Layout
+from kmeans_spark.pipeline.input.lines import require_all_lines
+from kmeans_spark.pipeline.input.totals import labels_of
 from kmeans_spark.words import excerpt
 
 MAX_ROW_CHARACTERS = 64 * 2**20
-_TOTAL = re.compile(
-    r"(grand |sub-?)?totals?:?|sum:?|summe:?|gesamt:?|totale:?|totaal:?", re.IGNORECASE
-)
+_SKIPPED = ("blank", "header", "comment")  # the repairs that leave no row
 
 
-class UnclosedQuote(InputError):
-    """The text ends inside a quoted cell: a broken file, or just a split in the wrong place."""
+class MaybeSplit(InputError):
+    """The text is broken, unless it is just one split of a file and was cut in the wrong place."""
 
 
 @dataclass
@@ -33,6 +33,20 @@ class Records:
     columns: list[pa.Array]  # trimmed text; null where empty
     flaws: pa.Array  # why the row is no row of data; null for most
     repairs: Counter[str]
+    breaks: int  # line breaks inside cells
+    labels: pa.Array | None = None  # of the sound rows that may be totals
+
+    def flaws_with_totals(self, layout: Layout, data_labels: Collection[str]) -> pa.Array:
+        if self.labels is None:
+            return self.flaws
+        flaws = self.flaws.to_pylist()
+        for row, label in enumerate(self.labels.to_pylist()):
+            if label and label not in data_labels:
+                flaws[row] = _flaw("the row is a total", self.cells(row), layout)
+        return pa.array(flaws, pa.string())
+
+    def cells(self, row: int) -> list[str]:
+        return [column[row].as_py() or "" for column in self.columns]
 
 
 def parse(texts: Iterable[str], layout: Layout, skip: int) -> Iterator[Records]:
@@ -42,15 +56,23 @@ def parse(texts: Iterable[str], layout: Layout, skip: int) -> Iterator[Records]:
         if skip:
             *skipped, text = text.split("\n", skip)
             skip -= len(skipped)
-        text = pending + layout.normalise(text.replace("\N{BYTE ORDER MARK}", ""))
+        text = pending + layout.normalise(_without_byte_order_marks(text))
         end = _end_of_whole_rows(text, layout)
         text, pending = text[:end], text[end:]
-        if text.strip():
+        if text:
             yield _records(text, layout)
         if len(pending) > MAX_ROW_CHARACTERS:
             break
     if pending:
-        raise UnclosedQuote(_never_closed(pending))
+        raise MaybeSplit(_never_closed(pending))
+    if skip:
+        raise MaybeSplit("a file ends above its first row; it may have changed meanwhile")
+
+
+def _without_byte_order_marks(text: str) -> str:
+    """Files joined end to end have one at the start of a line."""
+    mark = "\N{BYTE ORDER MARK}"
+    return re.sub(f"(?m)^{mark}+", "", text) if mark in text else text
 
 
 def _never_closed(text: str) -> str:
@@ -64,33 +86,61 @@ def _end_of_whole_rows(text: str, layout: Layout) -> int:
     """Where the row that is still inside a quoted cell starts, or the text's length."""
     if not layout.quote or layout.quote not in text:
         return len(text)
-    raw = np.frombuffer(text.encode(), np.uint8)
-    quotes = np.flatnonzero(raw == ord(layout.quote))
-    if not (np.searchsorted(quotes, np.flatnonzero(raw == ord("\n"))) % 2).any():
+    if not (layout.backslash or layout.quoting_given) and (at := layout.escaped_quote(text)):
+        raise MaybeSplit(
+            f"a quote follows a backslash in {excerpt(text[max(0, at - 30) :])};"
+            " give --escape backslash or --escape double"
+        )
+    if _quotes_close_on_their_lines(text, layout):
         return len(text)
-    quote, stop = re.escape(layout.quote), re.escape(layout.separator) + r"\n"
-    quoted_cell = rf"(?<![^{stop}]) *{quote}[^{quote}]*(?:{quote}{quote}[^{quote}]*)*({quote} *|\Z)"
     row_start = outside = 0
-    for cell in re.finditer(quoted_cell, text):
+    for cell in layout.quoted_cell.finditer(text):
         row_start = max(row_start, text.rfind("\n", outside, cell.start()) + 1)
         outside = cell.end()
         if not cell[1]:
             return row_start
+        if "\n" not in cell[0]:
+            continue
         # A stray quote would otherwise swallow every row up to the next one.
-        ends_cell = text[outside] in (layout.separator, "\n") or layout.separator == " "
-        if "\n" in cell[0] and not ends_cell:
-            raise InputError(_never_closed(text[row_start:]))
+        if text[outside] not in (layout.separator, "\n") and layout.separator != " ":
+            raise MaybeSplit(_never_closed(text[row_start:]))
+        lines = text[row_start : text.index("\n", outside)]
+        meant = layout.quoting_given or layout.quote * 2 in lines
+        if not meant and all(map(layout.is_row_without_quotes, lines.split("\n"))):
+            raise MaybeSplit(
+                f"the lines from {excerpt(lines)} are either rows with stray quotes, or one"
+                " row with line breaks in a cell; give --quote none or --escape double"
+            )
     return len(text)
 
 
+def _quotes_close_on_their_lines(text: str, layout: Layout) -> bool:
+    """The quick test: each line has its quotes in pairs, and each pair starts a cell."""
+    raw = np.frombuffer(text.encode(), np.uint8)
+    quotes = np.flatnonzero(raw == ord(layout.quote))
+    if (np.searchsorted(quotes, np.flatnonzero(raw == ord("\n"))) % 2).any():
+        return False
+    # Before the text's first byte, the index wraps round to its last: a line feed.
+    return (
+        np.isin(raw[quotes[::2] - 1], [*f"\n{layout.separator}{layout.quote}".encode()])
+        .all()
+        .item()
+    )
+
+
 def _records(text: str, layout: Layout) -> Records:
+    if layout.backslash and "\\\\" in text:
+        text = layout.quoted_cell.sub(lambda cell: cell[0].replace("\\\\", "\\"), text)
     records = _regular(text, layout) or _irregular(text, layout)
     if all(column.null_count for column in records.columns):
         blank = np.all([np.asarray(column.is_null()) for column in records.columns], axis=0)
         _drop(records, blank & np.asarray(records.flaws.is_null()), "blank")
-    if layout.header:
-        _drop(records, _repeated_headers(records.columns, layout.header), "header")
-    _flag_total(records, layout)
+    if layout.header_is_unmistakable:
+        _drop(records, _repeated_headers(records, layout.header), "header")
+    skipped = sum(records.repairs[repair] for repair in _SKIPPED)
+    require_all_lines(text, len(records.flaws) + records.breaks + skipped)
+    if (labels := labels_of(records.columns)) is not None:
+        records.labels = keep(labels, records.flaws.is_null())
     return records
 
 
@@ -112,6 +162,7 @@ def _regular(text: str, layout: Layout) -> Records | None:
                 delimiter=layout.separator,
                 quote_char=layout.quote or False,
                 newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -120,17 +171,32 @@ def _regular(text: str, layout: Layout) -> Records | None:
                 check_utf8=False,
             ),
         )
-        columns = [trimmed(column.combine_chunks()) for column in table.columns]
-        return Records(columns, pa.nulls(len(table), pa.string()), Counter())
+        columns = [column.combine_chunks() for column in table.columns]
+        quoted = columns if layout.quote and layout.quote in text else []
+        breaks = sum(characters(column).count(b"\n") for column in quoted)
+        flaws = pa.nulls(len(table), pa.string())
+        records = Records(list(map(trimmed, columns)), flaws, Counter(), breaks)
+        if b"#" in characters(columns[0]):
+            comments = np.array(pc.starts_with(records.columns[0], "#").fill_null(False))
+            for row in np.flatnonzero(comments).tolist():
+                comments[row] = layout.is_comment(records.cells(row))
+            _drop(records, comments, "comment")
+        return records
     return None
 
 
 def _irregular(text: str, layout: Layout) -> Records:
     width = len(layout.names)
     rows, flaws, repairs = [], [], Counter[str]()
-    for cells, _ in layout.rows(text):
+    breaks = 0
+    for written, _ in layout.rows(text, trim=False):
+        breaks += "".join(written).count("\n")
+        cells = [cell.strip() for cell in written]
         if not any(cells):
-            repairs["blank"] += len(cells) > 1
+            repairs["blank"] += 1
+            continue
+        if layout.is_comment(cells):
+            repairs["comment"] += 1
             continue
         flaw = None
         if len(cells) != width:
@@ -150,7 +216,7 @@ def _irregular(text: str, layout: Layout) -> Records:
         rows.append(cells)
         flaws.append(flaw)
     columns = [pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)]
-    return Records(columns, pa.array(flaws, pa.string()), repairs)
+    return Records(columns, pa.array(flaws, pa.string()), repairs, breaks)
 
 
 def _flaw(cause: str, cells: list[str], layout: Layout) -> str:
@@ -159,12 +225,13 @@ def _flaw(cause: str, cells: list[str], layout: Layout) -> str:
     return f'{cause}: "{text}"'
 
 
-def _repeated_headers(columns: list[pa.Array], header: tuple[str, ...]) -> np.ndarray:
+def _repeated_headers(records: Records, header: tuple[str, ...]) -> np.ndarray:
     """Files joined end to end repeat their header."""
-    same = np.ones(len(columns[0]), bool)
-    for column, name in zip(columns, header, strict=True):
-        if name and same.any():
-            same &= np.asarray(pc.equal(column, name).fill_null(False))
+    same = np.array(records.flaws.is_null())
+    for column, name in zip(records.columns, header, strict=True):
+        if not same.any():
+            break
+        same &= np.asarray(pc.equal(column, name).fill_null(False) if name else column.is_null())
     return same
 
 
@@ -174,19 +241,3 @@ def _drop(records: Records, rows: np.ndarray, repair: str) -> None:
         records.columns = [column.filter(kept) for column in records.columns]
         records.flaws = records.flaws.filter(kept)
         records.repairs[repair] += int(rows.sum())
-
-
-def _flag_total(records: Records, layout: Layout) -> None:
-    """Flag a last row that is labelled as a total, unless other rows bear that label too."""
-    sound = np.flatnonzero(records.flaws.is_null())
-    if len(sound) < 2:
-        return
-    last = int(sound[-1])
-    for column in records.columns[:3]:
-        label = column[last].as_py() or ""
-        if _TOTAL.fullmatch(label) and pc.sum(pc.equal(column, label)).as_py() == 1:
-            flaws = records.flaws.to_pylist()
-            cells = [each[last].as_py() or "" for each in records.columns]
-            flaws[last] = _flaw("the row is a total", cells, layout)
-            records.flaws = pa.array(flaws, pa.string())
-            return

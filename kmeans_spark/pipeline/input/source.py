@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.features import quoted
 from kmeans_spark.pipeline.failures import gist
 from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.survey import Tally
 from kmeans_spark.pipeline.settings import InputSettings
-from kmeans_spark.words import listing, plain, suggestion
+from kmeans_spark.words import count, listing, plain, suggestion
 
 # Two columns that travel with the rows: why the row is no row of data (text), and the text of
 # its features that are not numbers (a map by name). Both are null for a sound row.
@@ -37,6 +39,7 @@ class Field:
     from_folders: bool = False
     surveyed: bool = False  # else the tally is empty
     is_index: bool = False  # the file says that it labels the rows, as pandas' metadata does
+    heading: str | None = None  # its name in the file, if another column's differs only in case
 
     @classmethod
     def of_text(cls, name: str, tally: Tally, numbers: int, doubt: str | None = None) -> Field:
@@ -104,13 +107,21 @@ class Source(ABC):
             frame.select().write.format("noop").mode("append").save()
         return frame
 
+    @cached_property
+    def _by_name(self) -> dict[str, Field]:
+        return {each.name: each for each in self.fields}
+
     def find(self, name: str, wanted_by: str) -> Field:
         """The column of that name, in any letter case and spacing."""
-        found = [each for each in self.fields if each.name == name] or [
-            each for each in self.fields if plain(each.name) == plain(name)
-        ]
+        if found := self._by_name.get(name):
+            return found
+        # Of c0 and C0, the later is renamed with a suffix; which that is varies from file to file.
+        spellings = (name, re.sub(r"_\d+$", "", name))
+        found = next((each for each in self.fields if each.heading in spellings), None) or next(
+            (each for each in self.fields if plain(each.name) == plain(name)), None
+        )
         if found:
-            return found[0]
+            return found
         names = [each.name for each in self.fields]
         hint = suggestion(name, names) or f"; its columns are {listing(names)}"
         raise InputError(f"{wanted_by} needs the column {name}, which the input lacks{hint}")
@@ -118,10 +129,25 @@ class Source(ABC):
     def _where(self, frame: DataFrame) -> DataFrame:
         if not self.settings.where:
             return frame
+        # Spark would replace ${x} in a column's name, or in a string, with a variable's value.
+        conf, key = frame.sparkSession.conf, "spark.sql.variable.substitute"
+        before = conf.get(key)
+        conf.set(key, "false")
         try:
             return frame.where(self.settings.where)
         except AnalysisException as error:
             raise InputError(f"--where: {gist(error)}") from None
+        finally:
+            conf.set(key, str(before))
+
+
+def require_all_read(files: Listing, listed: Sequence[str], read: int) -> None:
+    """Fail unless Spark gave us the first line of every listed file that has one."""
+    if read != len(listed) and read != sum(bool(files.locate(each).head(1)) for each in listed):
+        raise EngineError(
+            f"{files.given} has {count(len(listed), 'file')} to read, but Spark read {read:,};"
+            " they may have changed meanwhile"
+        )
 
 
 def with_sound_rows(frame: DataFrame) -> DataFrame:

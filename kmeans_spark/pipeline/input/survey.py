@@ -11,27 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmeans_spark.pipeline.input import cells as text
+from kmeans_spark.pipeline.input.integers import SAMPLE_SIZE, Integers
+from kmeans_spark.pipeline.input.vectors import count_vectors
 
-_EXACT_DIGITS = 15  # a double holds no longer integer for certain
-
-
-@dataclass(frozen=True)
-class IntegerRun:
-    """A stretch of consecutive rows of integers: enough to tell a key from a measurement."""
-
-    length: int = 0
-    distinct: int = 0
-    low: float = 0
-    high: float = 0
-    rising: bool = False
-
-    @classmethod
-    def of(cls, array: pa.Array) -> IntegerRun:
-        values = array.drop_null().to_numpy()
-        if not len(values) or not np.isfinite(values).all() or (values % 1).any():
-            return cls(len(values))
-        rising = bool((np.diff(values) > 0).all())
-        return cls(len(values), len(np.unique(values)), values.min(), values.max(), rising)
+# Keys come first. Later columns get a small sample, so that a wide table's survey stays small.
+_LEADING_COLUMNS, _SMALL_SAMPLE = 16, 32
 
 
 @dataclass
@@ -45,7 +29,22 @@ class Tally:
     marks: set[str] = field(default_factory=set)
     word: str | None = None  # a cell that is no number
     marked: str | None = None  # a number with a point or a comma
-    run: IntegerRun = IntegerRun()
+    integers: Integers = field(default_factory=Integers)
+    # The rest is known only of text cells.
+    types: set[str] = field(default_factory=set)  # what `exact_type` gave for each batch
+    sums: dict[str, float] = field(default_factory=dict)  # by decimal mark
+    peaks: dict[str, float] = field(default_factory=dict)  # the largest magnitude, likewise
+    lists: int = 0  # cells such as [0.5, 2]
+    structs: int = 0  # cells that hold one of Spark's Vectors
+
+    @property
+    def exact_type(self) -> str:
+        """Arrow's name for the narrowest type that gives back the text of every cell."""
+        return min(self.types) if len(self.types) == 1 else "string"
+
+    @property
+    def is_code(self) -> bool:
+        return "code" in self.marks and not self.marks & {".", ",", "e"}
 
     def merge(self, other: Tally) -> None:
         self.written += other.written
@@ -54,23 +53,35 @@ class Tally:
         self.marks |= other.marks
         self.word = self.word or other.word
         self.marked = self.marked or other.marked
-        self.run = max(self.run, other.run, key=lambda run: run.length)
+        self.integers.merge(other.integers)
+        self.types |= other.types
+        for mark, total in other.sums.items():
+            self._add_extent(mark, total, other.peaks[mark])
+        self.lists += other.lists
+        self.structs += other.structs
 
     def add_numbers(self, values: pa.Array, markers: Sequence[str]) -> None:
         self.written += len(values) - values.null_count
         values = text.present(values.cast(pa.float64(), safe=False), markers)
         self.filled += len(values) - values.null_count
-        if self.run.length < 1000:
-            self.run = max(self.run, IntegerRun.of(values), key=lambda run: run.length)
+        if self.integers.whole:
+            self.integers.add(values.drop_null().to_numpy())
 
     def add_text(self, cells: pa.Array, markers: Sequence[str]) -> None:
-        given = len(cells) - cells.null_count
+        cells = cells.drop_null()
+        given = len(cells)
+        if not given:
+            return
+        if not self.types or self.exact_type != "string":
+            self.types.add(text.exact_type(cells))
         cells = text.without(text.narrowed(cells), markers).drop_null()
         values = text.plain_numbers(cells, ".")
         if values is None or pc.any(pc.is_nan(values)).as_py():
             cells = text.without(cells, text.MISSING).drop_null()
             values = text.plain_numbers(cells, ".")
         self.written += given - len(cells)
+        if not len(cells):
+            return
         if values is not None:
             self._add_plain(cells, values, ".", markers)
         elif (values := text.plain_numbers(cells, ",")) is not None:
@@ -82,12 +93,16 @@ class Tally:
         self, cells: pa.Array, values: pa.Array, decimal: str, markers: Sequence[str]
     ) -> None:
         self.add_numbers(values, markers)
+        self._add_marks(cells)
         other = "," if decimal == "." else "."
+        fractions = text.characters(cells).count(decimal.encode())
+        grouped = text.may_be_thousands(cells, decimal) if fractions else np.empty(0, int)
         self.numbers[decimal] += len(cells)
-        if decimal not in self._add_marks(cells):
-            self.numbers[other] += len(cells)
-        elif pc.all(text.is_number(cells[:64], other)).as_py():  # else the mark is proven
-            self.numbers[other] += text.is_number(cells, other).true_count
+        self.numbers[other] += len(cells) - fractions + len(grouped)
+        numbers = values.to_numpy().copy()
+        self._add_values(decimal, numbers)
+        numbers[grouped] *= 1000
+        self._add_values(other, numbers)
 
     def _add_mixed(self, cells: pa.Array, markers: Sequence[str]) -> None:
         by_mark = {decimal: text.is_number(cells, decimal) for decimal in ".,"}
@@ -97,29 +112,40 @@ class Tally:
         self.filled += either.false_count
         if self.word is None and either.false_count:
             self.word = cells[pc.index(either, False).as_py()].as_py()[:200]
+        if b"[" in text.characters(cells):
+            lists, structs = count_vectors(cells)
+            self.lists += lists
+            self.structs += structs
         if either.true_count:
             cells = cells.filter(either)
-            self.add_numbers(pc.coalesce(*(text.numbers(cells, mark) for mark in ".,")), markers)
+            point, comma = (text.numbers(cells, mark) for mark in ".,")
+            self.add_numbers(pc.coalesce(point, comma), markers)
+            self._add_values(".", pc.coalesce(point, comma).to_numpy())
+            self._add_values(",", pc.coalesce(comma, point).to_numpy())
             self._add_marks(cells)
             if text.characters(cells).translate(None, b"0123456789+-.,eE"):
                 self.marks.add("ornament")
 
-    def _add_marks(self, cells: pa.Array) -> set[str]:
+    def _add_values(self, mark: str, values: np.ndarray) -> None:
+        with np.errstate(all="ignore"):  # a cell may be infinite
+            self._add_extent(mark, float(values.sum()), float(np.abs(values).max()))
+
+    def _add_extent(self, mark: str, total: float, peak: float) -> None:
+        self.sums[mark] = self.sums.get(mark, 0) + total
+        self.peaks[mark] = max(self.peaks.get(mark, 0), peak)
+
+    def _add_marks(self, cells: pa.Array) -> None:
         raw = text.characters(cells)
         marks = {chr(mark) for mark in b".," if mark in raw}
         if any(letter in raw for letter in b"eEfF"):  # an exponent, or infinity
             marks.add("e")
         if marks & {".", ","} and self.marked is None:
-            self.marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))[0].as_py()
-        if len(cells) and not marks:
-            lengths = pc.binary_length(cells)
-            padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
-            if pc.any(padded).as_py() or pc.max(lengths).as_py() > _EXACT_DIGITS:
-                marks.add("code")
+            self.marked = next(cell for cell in map(str, cells) if "." in cell or "," in cell)
+        if not marks and self.exact_type != "int64" and text.has_codes(cells):
+            marks.add("code")
         if b"+" in raw and "e" not in marks:
             marks.add("ornament")
         self.marks |= marks
-        return marks
 
     def proven_decimal(self) -> str | None:
         """The decimal mark under which more of the cells are numbers."""
@@ -134,17 +160,29 @@ class Survey:
     flawed: int = 0
     columns: dict[str, Tally] = field(default_factory=dict)
     repairs: Counter[str] = field(default_factory=Counter)
+    files: int = 0  # whose first line was read
+    # Rows with a label such as Total, which count nowhere else until `resolve_totals` has run.
+    labelled: dict[str, Survey] = field(default_factory=dict)
 
     def tally(self, name: str) -> Tally:
-        return self.columns.setdefault(name, Tally())
+        if name not in self.columns:
+            size = SAMPLE_SIZE if len(self.columns) < _LEADING_COLUMNS else _SMALL_SAMPLE
+            self.columns[name] = Tally(integers=Integers(size))
+        return self.columns[name]
+
+    def merge(self, other: Survey) -> None:
+        self.rows += other.rows
+        self.flawed += other.flawed
+        self.repairs += other.repairs
+        self.files += other.files
+        for name, tally in other.columns.items():
+            self.tally(name).merge(tally)
+        for label, rows in other.labelled.items():
+            self.labelled.setdefault(label, Survey()).merge(rows)
 
     @classmethod
     def total(cls, parts: Sequence[Survey]) -> Survey:
         whole = cls()
         for part in parts:
-            whole.rows += part.rows
-            whole.flawed += part.flawed
-            whole.repairs += part.repairs
-            for name, tally in part.columns.items():
-                whole.tally(name).merge(tally)
+            whole.merge(part)
         return whole

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.pipeline.input import records as records_module
 from kmeans_spark.pipeline.input.layout import Layout, sniff
 from kmeans_spark.pipeline.input.records import parse
 from kmeans_spark.pipeline.settings import InputSettings
@@ -70,6 +71,14 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
         ("0,1\n0.5,2.5\n1.5,3.5\n", ("0", "1"), ("0.5", "2.5")),
         (",x\n0,5.5\n1,6.5\n", ("_c0", "x"), ("0", "5.5")),
         ('"x" "y"\n"1" 5.5 3\n"2" 6.5 4\n', ("_c0", "x", "y"), ("1", "5.5", "3")),
+        (",n,text\n0,1,Bad.\n1,5,Good.\n2,4,Fine.\n", ("_c0", "n", "text"), ("0", "1", "Bad.")),
+        (",n,text\n0,1,Bad.\n7,5,Good.\n9,4,Fine.\n", ("_c0", "n", "text"), ("0", "1", "Bad.")),
+        (",0\n0,5\n1,6\n", ("_c0", "0"), ("0", "5")),
+        ("0,1,2\n50,70,30\n51,75,90\n", ("0", "1", "2"), ("50", "70", "30")),
+        ("# made today, by us\nx,y\n1,2\n", ("x", "y"), ("1", "2")),
+        ("# a long remark, as a title\nx y\n1 2\n", ("x", "y"), ("1", "2")),
+        ("#,name,x\n1,Ann,2.5\n2,Bo,3.5\n", ("#", "name", "x"), ("1", "Ann", "2.5")),
+        ('x,t\n1,"a \\"b\\" \\\\c"\n', ("x", "t"), ("1", 'a "b" \\c')),
         ("x,X,x_2\n1,2,4\n", ("x", "X_3", "x_2"), ("1", "2", "4")),
         ('"Income\n(k$)",y\n1,2\n', ("Income (k$)", "y"), ("1", "2")),
         ("Report,2024\nSource:,shop\nx,y\n1,2\n3,4\n5,7\n", ("x", "y"), ("1", "2")),
@@ -101,7 +110,6 @@ def test_flags_override_what_would_be_sniffed():
     [
         ("04,Lee, Di,4.5,1", 'the row does not have 4 cells: "04,Lee,Di,4.5,1"'),
         ("04,4.5,1", 'the row does not have 4 cells: "04,4.5,1"'),
-        ("Total,,7.5,24", 'the row is a total: "Total,,7.5,24"'),
     ],
 )
 def test_a_row_that_does_not_fit_is_kept_with_its_text(line, flaw):
@@ -110,13 +118,64 @@ def test_a_row_that_does_not_fit_is_kept_with_its_text(line, flaw):
     assert flaws == [None, None, None, flaw]
 
 
-def test_a_firm_called_total_is_an_ordinary_row():
-    assert read("firm,x\nShell,1\nTotal,2\nBP,3\n")[2] == [None] * 3
+def test_comments_are_neither_a_header_nor_rows():
+    text = "# first group\n0.1 0.2\n0.2 0.1\n# second group\n9.0 9.1\n#old\n# 5 5\n9.1 9.0\n"
+    rows = [("0.1", "0.2"), ("0.2", "0.1"), ("9.0", "9.1"), ("9.1", "9.0")]
+    assert read(text) == (("_c0", "_c1"), rows, [None] * 4)
+
+
+def test_a_row_may_start_with_a_hash():
+    rows = [("#1", "5.5"), ("#ff0000", "6.5"), ("# 2", "7.5"), ("#N/A", "8.5"), ("#a", None)]
+    text = "tag,x\n" + "".join(f"{tag},{x or ''}\n" for tag, x in rows)
+    assert read(text) == (("tag", "x"), rows, [None] * 5)
+
+
+def test_stray_quotes_between_spaces_are_characters():
+    words = ["sun", '"so', "moon", 'end"', '"', "cod"]
+    _, rows, flaws = read("".join(f"{w} {n * n}.1 {n * n}.5\n" for n, w in enumerate(words)))
+    assert ([row[0] for row in rows], flaws) == (words, [None] * 6)
+
+
+def test_a_row_that_equals_a_header_of_numbers_is_kept():
+    assert read("0,1,2\n0.5,1.5,2.5\n0,1,2\n7.5,1.5,3.5\n")[1][1] == ("0", "1", "2")
+    assert read("0,1,2\n0,1,2\n3,0,1\n", header=True)[1] == [("0", "1", "2"), ("3", "0", "1")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,10,20,30\ng1,0.1,0.2,0.1\ng2,0.2,0.1,0.2\ng3,-0.9,-0.8,-0.9\n",
+        "store,1,2,3,4,5,6\nA,10,11,13,10,11,12\nB,12,13,14,11,10,12\nC,3,1,2,9,0,1\n",
+        "country,2000,2010,2020\nA,1.1,1.2,1.3\nB,1.2,1.3,1.4\nC,8.1,8.2,8.3\n",
+        "country,2000,2015\nA,11,12\nB,12,13\nC,81,82\n",
+        "country,2020\nA,1.1\nB,1.2\nC,8.1\n",
+        "400.5,401.2,403.9,405.1,409.0\n0.1,0.5,0.2,0.3,0.1\n0.2,0.4,0.2,0.1,0.3\n",
+        "id,5,15,60\n1,7,3,4\n2,8,1,9\n3,2,2,5\n",
+        "0,1,2\n1,1,0\n0,2,5\n3,0,1\n",
+    ],
+)
+def test_a_first_row_that_could_be_names_or_data_needs_a_flag(text):
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read(text)
+    first, *rest = (tuple(line.split(",")) for line in text.splitlines())
+    assert read(text, header=True)[:2] == (first, rest)
+    assert read(text, header=False)[1] == [first, *rest]
+
+
+def test_lines_that_the_parser_loses_stop_the_reader(monkeypatch):
+    regular = records_module._regular
+    monkeypatch.setattr(
+        records_module, "_regular", lambda text, layout: regular(text.partition("\n")[2], layout)
+    )
+    with pytest.raises(EngineError, match="2 of the 3 lines"):
+        read(CLEAN)
 
 
 @pytest.mark.parametrize(
     ("text", "remedy"),
     [
+        ('t\tx\n"so\t1\nmoon\t2\nend"\t3\n', "--quote none or --escape double"),
+        ("A,1\nB,n.d.\nC,3\nD,4\n", "--skip-rows 1"),
         ("x\n1,5\n2,5\n3,1\n", "--separator none"),
         ("x,y\n1,5,2\n7,25,3\n3,1,9\n", "the header has 2 names but the rows have 3 cells"),
         (CLEAN + '04,"Di,1,2\n05,Ed,1,2\n', "a quote is opened and not closed"),

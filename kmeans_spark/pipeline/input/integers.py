@@ -1,0 +1,88 @@
+"""Enough about a column of whole numbers to tell a key from a measurement."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_SIZE = 2048
+_RISING_SHARE = 0.9  # a sorted table may start again now and then, as joined exports do
+
+
+def _hashes(values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """Well-mixed bits, which differ for different values (Fibonacci hashing, twice)."""
+    bits = (values + 0.0).view(np.uint64)
+    for _ in range(2):
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits
+
+
+@dataclass
+class Integers:
+    """Holds the values with the lowest hashes, and how often each occurs (a bottom-k sketch).
+
+    That sample is the same however the rows are cut into batches, files and partitions.
+    """
+
+    size: int = SAMPLE_SIZE
+    length: int = 0
+    whole: bool = True  # once a fraction is seen, nothing more is counted
+    low: float = math.inf
+    high: float = -math.inf
+    steps: int = 0  # from one row to the next
+    rises: int = 0
+    last: float | None = None  # None if the next row does not follow the last one
+    values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    times: NDArray[np.number] = field(default_factory=lambda: np.empty(0))
+
+    def __bool__(self) -> bool:
+        """Whether the column has numbers, and whole ones only."""
+        return self.whole and self.length > 0
+
+    @property
+    def distinct_share(self) -> float:
+        return len(self.values) / self.times.sum()
+
+    @property
+    def median(self) -> float:
+        """Of the distinct values."""
+        return float(np.median(self.values))
+
+    @property
+    def rising(self) -> bool:
+        return self.rises >= _RISING_SHARE * self.steps > 0
+
+    def add(self, values: NDArray[np.float64]) -> None:
+        if not self.whole or not len(values):
+            return
+        if not np.isfinite(values).all() or (values != np.floor(values)).any():
+            self.whole = False
+            return
+        steps = np.diff(values) if self.last is None else np.diff(values, prepend=self.last)
+        self.steps += len(steps)
+        self.rises += int((steps > 0).sum())
+        self.last = values[-1]
+        self.length += len(values)
+        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        if len(self.values) == self.size:
+            values = values[_hashes(values) <= _hashes(self.values[-1:])]
+        self._sample(*np.unique(values, return_counts=True))
+
+    def merge(self, other: Integers) -> None:
+        self.whole &= other.whole
+        if self.whole:
+            self.size = min(self.size, other.size)
+            self.length += other.length
+            self.steps += other.steps
+            self.rises += other.rises
+            self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+            self._sample(other.values, other.times)
+
+    def _sample(self, values: NDArray[np.float64], times: NDArray[np.number]) -> None:
+        values = np.concatenate([self.values, values])
+        _, first, which = np.unique(_hashes(values), return_index=True, return_inverse=True)
+        self.times = np.bincount(which, np.concatenate([self.times, times]))[: self.size]
+        self.values = values[first[: self.size]]

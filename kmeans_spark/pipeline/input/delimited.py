@@ -24,7 +24,7 @@ from kmeans_spark.pipeline.input.passes import per_partition, while_surveying
 from kmeans_spark.pipeline.input.records import MaybeSplit
 from kmeans_spark.pipeline.input.source import Source, Table, require_all_read
 from kmeans_spark.pipeline.input.survey import Survey
-from kmeans_spark.pipeline.settings import InputSettings
+from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings
 from kmeans_spark.words import count, excerpt, listing, plain
 
 _REPAIRS = {
@@ -38,10 +38,17 @@ _REPAIRS = {
 
 class Delimited(Source):
     def __init__(
-        self, settings: InputSettings, files: Listing, keep: bool, usual_decimal: str | None
+        self,
+        settings: InputSettings,
+        files: Listing,
+        keep: bool,
+        usual_decimal: str | None,
+        choice: FeatureSettings | None = None,
     ) -> None:
+        """`choice` is how the features will be chosen. Knowing it may save a pass."""
         super().__init__(settings, files, keep)
         self._files, self._usual_decimal = files, usual_decimal
+        self._choice = choice or FeatureSettings()
         self._guessed: tuple[Conversion, DataFrame] | None = None
         groups = self._match_by_name(self._layouts())
         self._parts = [part for part, _ in groups]
@@ -141,9 +148,17 @@ class Delimited(Source):
         batch = pa.record_batch([[value] for value in values], [""] * len(values))
         with suppress(InputError):  # the head may end inside quotes
             columns = Columns([part], [part.survey(iter([batch]))], self._usual_decimal)
-            numeric = [each for each in columns.fields if each.kind == "number"]
-            numbers = [each.name for each in numeric if not each.tally.is_code]
-            return columns.conversions(numbers, ())[0]
+            choice = self._choice
+            asked, excluded = set(map(plain, choice.features)), set(map(plain, choice.exclude))
+            named = {plain(name) for name in (*choice.categorical, choice.id) if name}
+            labels = {each.name for each in columns.fields if plain(each.name) in named}
+            numbers = {
+                each.name
+                for each in columns.fields
+                if each.kind == "number" and plain(each.name) not in excluded | named
+                if (plain(each.name) in asked if asked else not each.tally.is_code)
+            }
+            return columns.conversions(numbers, labels)[0]
         return None
 
     def _describe(self, whole: Survey) -> None:
@@ -159,9 +174,10 @@ class Delimited(Source):
         }
         if self._columns.void:
             self.notes.append(f"Dropped {listing(self._columns.void)}: no name and no values.")
-        if layout.titles:
-            above = count(len(layout.titles), "line")
-            self.notes.append(f"Skipped {above} above the table, from {excerpt(layout.titles[0])}.")
+        for titles in dict.fromkeys(part.layout.titles for part in self._parts):
+            if titles:
+                above = count(len(titles), "line")
+                self.notes.append(f"Skipped {above} above the table, from {excerpt(titles[0])}.")
         if not layout.header:
             self.notes.append("No header: the columns are named _c0, _c1 and so on.")
         elif sum(cell.isdecimal() for cell in layout.header) > 1 and not self.settings.header:

@@ -20,6 +20,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}
 # Commas come late, since they are also decimal marks.
 _SEPARATORS = "\t;|, "
 _ROWS_EXAMINED = 200
+_NUL = "\udc00"  # stands in for NUL, which Python 3.10's csv refuses; no decoded text holds it
 # Looser than `cells.is_number`, which is slow on a single cell.
 _NUMBER_LIKE = re.compile(r"[^\w#]*\d[\d\WeE]*")
 Line = tuple[list[str], int]  # a row's cells, and the number of lines up to its end
@@ -91,14 +92,17 @@ class Layout:
 
     def rows(self, text: str, trim: bool = True) -> Iterator[Line]:
         csv.field_size_limit(2**31 - 1)
+        has_nul = "\0" in text
         reader = csv.reader(
-            io.StringIO(text.replace("\0", "") if "\0" in text else text),
+            io.StringIO(text.replace("\0", _NUL) if has_nul else text),
             delimiter=self.separator,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             skipinitialspace=True,
         )
         for cells in reader:
+            if has_nul:
+                cells = [cell.replace(_NUL, "\0") for cell in cells]
             yield [cell.strip() for cell in cells] if trim else cells, reader.line_num
 
 
@@ -177,6 +181,11 @@ def _top(lines: list[Line], shape: Shape, settings: InputSettings) -> tuple[int 
             raise InputError(
                 f"the first row, {excerpt(' | '.join(lines[first][0]))}, could be data or the"
                 " columns' names; give --header or --no-header"
+            )
+        if first and len(above := lines[first - 1][0]) == shape.width and not all(above):
+            raise InputError(
+                f"{excerpt(' | '.join(above))} could be a title, or a row with empty"
+                f" cells; give --skip-rows {lines[first - 1][1]} or --skip-rows 0"
             )
         return None, first
     if header and shape.is_like_data(header - 1) and lines[header][1] == lines[header - 1][1] + 1:

@@ -57,8 +57,12 @@ def parse(texts: Iterable[str], layout: Layout, skip: int) -> Iterator[Records]:
             *skipped, text = text.split("\n", skip)
             skip -= len(skipped)
         text = pending + layout.normalise(_without_byte_order_marks(text))
-        end = _end_of_whole_rows(text, layout)
-        text, pending = text[:end], text[end:]
+        pending = ""
+        if layout.quote and layout.quote in text:
+            _require_known_escapes(text, layout)
+            if not _quotes_are_simple(text, layout):
+                end = _end_of_whole_rows(text, layout)
+                text, pending = _with_loose_quotes_kept(text[:end], layout), text[end:]
         if text:
             yield _records(text, layout)
         if len(pending) > MAX_ROW_CHARACTERS:
@@ -82,17 +86,16 @@ def _never_closed(text: str) -> str:
     )
 
 
-def _end_of_whole_rows(text: str, layout: Layout) -> int:
-    """Where the row that is still inside a quoted cell starts, or the text's length."""
-    if not layout.quote or layout.quote not in text:
-        return len(text)
+def _require_known_escapes(text: str, layout: Layout) -> None:
     if not (layout.backslash or layout.quoting_given) and (at := layout.escaped_quote(text)):
         raise MaybeSplit(
             f"a quote follows a backslash in {excerpt(text[max(0, at - 30) :])};"
             " give --escape backslash or --escape double"
         )
-    if _quotes_close_on_their_lines(text, layout):
-        return len(text)
+
+
+def _end_of_whole_rows(text: str, layout: Layout) -> int:
+    """Where the row that is still inside a quoted cell starts, or the text's length."""
     row_start = outside = 0
     for cell in layout.quoted_cell.finditer(text):
         row_start = max(row_start, text.rfind("\n", outside, cell.start()) + 1)
@@ -114,18 +117,29 @@ def _end_of_whole_rows(text: str, layout: Layout) -> int:
     return len(text)
 
 
-def _quotes_close_on_their_lines(text: str, layout: Layout) -> bool:
-    """The quick test: each line has its quotes in pairs, and each pair starts a cell."""
+def _quotes_are_simple(text: str, layout: Layout) -> bool:
+    """The quick test: the quotes pair up within their lines, and each pair encloses a cell."""
     raw = np.frombuffer(text.encode(), np.uint8)
     quotes = np.flatnonzero(raw == ord(layout.quote))
     if (np.searchsorted(quotes, np.flatnonzero(raw == ord("\n"))) % 2).any():
         return False
     # Before the text's first byte, the index wraps round to its last: a line feed.
-    return (
-        np.isin(raw[quotes[::2] - 1], [*f"\n{layout.separator}{layout.quote}".encode()])
-        .all()
-        .item()
-    )
+    outside = raw[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    return not outside.tobytes().translate(None, f"\n{layout.separator}{layout.quote}".encode())
+
+
+def _with_loose_quotes_kept(text: str, layout: Layout) -> str:
+    """Quote the cells like `"Best" shop` properly, or the parsers would drop their quotes."""
+    quote, separator = layout.quote, layout.separator
+    if separator == " ":
+        return text
+
+    def mend(cell: re.Match[str]) -> str:
+        if not cell[2].strip() or separator in cell[0]:
+            return cell[0]
+        return quote + cell[0].replace(quote, quote * 2) + quote
+
+    return re.sub(rf"{layout.quoted_cell.pattern}([^{re.escape(separator)}\n]*)", mend, text)
 
 
 def _records(text: str, layout: Layout) -> Records:

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.pipeline.input.delimited import Delimited
 from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings
 
 
 @pytest.fixture
@@ -23,6 +25,7 @@ def cut_finely(spark):
         spark.conf.unset(key)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("cut_finely")
 def test_folders_splits_and_batches_change_no_row_or_reason(read, save, tmp_path):
     draw = random.Random(0)
@@ -71,6 +74,16 @@ def test_where_compares_a_column_as_numbers_and_leaves_its_text_alone(read, save
     reading = read(tmp_path / "in", {"features": ("x",)}, where="`a${x}` > 2 and store = '007'")
     assert reading.names == ["x", "a", "a${x}", "store"]
     assert [row[:4] for row in reading.rows] == [(1, 1, "003.1", "007"), (3, 1, "12E3", "007")]
+
+
+def test_a_file_is_read_once_if_the_choice_of_features_is_known(spark, save):
+    path = save("x,price\n1.50,1.10\n2,003.1\n")
+    files, choice = Listing(spark, str(path)), FeatureSettings(features=("X",))
+    source = Delimited(InputSettings(), files, True, None, choice)
+    path.unlink()
+    rows = source.table(["x"], []).frame.collect()
+    source.close()
+    assert [row[:2] for row in rows] == [(1.5, "1.10"), (2, "003.1")]
 
 
 def test_names_that_differ_only_in_case_are_two_columns(read, save, tmp_path):

@@ -79,6 +79,8 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
         ("# a long remark, as a title\nx y\n1 2\n", ("x", "y"), ("1", "2")),
         ("#,name,x\n1,Ann,2.5\n2,Bo,3.5\n", ("#", "name", "x"), ("1", "Ann", "2.5")),
         ('x,t\n1,"a \\"b\\" \\\\c"\n', ("x", "t"), ("1", 'a "b" \\c')),
+        ('t\tx\n"Best" shop\t1\n', ("t", "x"), ('"Best" shop', "1")),
+        ("x,t\n1,a\0b\n2\n", ("x", "t"), ("1", "a\0b")),
         ("x,X,x_2\n1,2,4\n", ("x", "X_3", "x_2"), ("1", "2", "4")),
         ('"Income\n(k$)",y\n1,2\n', ("Income (k$)", "y"), ("1", "2")),
         ("Report,2024\nSource:,shop\nx,y\n1,2\n3,4\n5,7\n", ("x", "y"), ("1", "2")),
@@ -175,6 +177,7 @@ def test_lines_that_the_parser_loses_stop_the_reader(monkeypatch):
     ("text", "remedy"),
     [
         ('t\tx\n"so\t1\nmoon\t2\nend"\t3\n', "--quote none or --escape double"),
+        ("A,,\nB,1,2\nC,3,4\nD,4,4\n", "--skip-rows 1 or --skip-rows 0"),
         ("A,1\nB,n.d.\nC,3\nD,4\n", "--skip-rows 1"),
         ("x\n1,5\n2,5\n3,1\n", "--separator none"),
         ("x,y\n1,5,2\n7,25,3\n3,1,9\n", "the header has 2 names but the rows have 3 cells"),

@@ -28,8 +28,11 @@ KINDS = {
     "airflow": ("python", r"(?s).*^from airflow .*"),
     "python": ("python", r"(?s).*"),
     "command": ("sh", r"(kmeans-spark .*\n)+"),
-    "submit": ("sh", r"spark-submit .*\n"),
-    "install": ("sh", r"((pip|python -m (venv|zipfile)|\S*venv-pack|spark-submit) .*\n)+"),
+    "submit": ("sh", r"(spark-submit|sh conf/submit.sh) .*\n"),
+    "install": (
+        "sh",
+        r"((pip|python -m (venv|zipfile)|\S*venv-pack|spark-submit|sh conf/\S+) .*\n)+",
+    ),
     "cron": ("crontab", r"([\d*]+ ){5}.*\n"),
     "make": ("sh", r"(make .*\n)+"),
     "benchmark": ("sh", r"(python (-m )?benchmarks[./].*\n)+"),
@@ -180,6 +183,29 @@ def test_submitted_jobs_run(text, folder):
     assert result_in(folder)["rows_used"] >= 342
 
 
+def test_nothing_advises_a_properties_file_in_place_of_the_sites():
+    comments = [file.read_text() for file in (ROOT / "conf").glob("*.conf")]
+    for text in [*comments, *(each.text for each in EXAMPLES)]:
+        assert "--properties-file" not in text
+
+
+@pytest.mark.slow
+def test_a_file_of_properties_goes_between_the_sites_and_the_flags(folder):
+    site = "spark.io.encryption.enabled true\nspark.a site\nspark.b site\n"
+    (folder / "conf/spark-defaults.conf").write_text(SPARK_DEFAULTS + site)
+    (folder / "my.conf").write_text("# no\r\n spark.a = two $words * \r\n\r\nspark.b\tfile")
+    (folder / "job.py").write_text("""
+import json, sys
+from pyspark import SparkConf, SparkContext
+SparkContext._ensure_initialized()
+json.dump([dict(SparkConf().getAll()), sys.argv[1:]], open("seen.json", "w"))
+""")
+    shell("sh conf/submit.sh my.conf --conf spark.b=flag job.py 'a b' ''", folder)
+    seen, arguments = json.loads((folder / "seen.json").read_text())
+    assert (seen["spark.io.encryption.enabled"], arguments) == ("true", ["a b", ""])
+    assert (seen["spark.a"], seen["spark.b"]) == ("two $words *", "flag")
+
+
 @pytest.mark.slow
 @each_example("cron")
 def test_the_crontab_line_runs_with_the_path_that_cron_gives(text, folder):
@@ -239,7 +265,7 @@ def test_the_package_installs_and_ships(text, folder):
         "PIP_IGNORE_INSTALLED": 1,
     }
     shell(localised(text, folder), folder, **variables)
-    if "spark-submit" in text:
+    if "jobs/train.py" in text:
         assert result_in(folder)["rows_used"] == 342
     else:
         shell("new/bin/kmeans-spark train --help", folder, **variables)

@@ -1,6 +1,7 @@
 """The job through spark-submit, on executors whose Python does not have the package."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -62,13 +63,13 @@ def train(cluster, folder, *options):
         "spark.pyspark.driver.python": sys.executable,
         "spark.hadoop.fs.s3a.secret.key": SECRET,
     }
-    command = [servers.BIN / "spark-submit", "--master", cluster.url, *servers.flags(settings)]
-    command += ["--properties-file", servers.ROOT / "conf/standalone.conf", *options]
+    command = ["sh", servers.ROOT / "conf/submit.sh", servers.ROOT / "conf/standalone.conf"]
+    command += ["--master", cluster.url, *servers.flags(settings), *options]
     command += [servers.ROOT / "jobs/train.py", "--input", "rows.parquet", "--k", "4"]
     job = subprocess.run(
         [*command, "--output", "out"],
         cwd=folder,
-        env=servers.environment(),
+        env=servers.environment(PATH=f"{servers.BIN}:{os.environ['PATH']}"),
         capture_output=True,
         text=True,
         timeout=600,

@@ -131,11 +131,14 @@ class Location:
             stream.close()
 
     def rename(self, target: Location) -> None:
-        # Hadoop would move the source inside an existing folder, and reports failure by value.
+        if not target.parent.exists():
+            target.parent.make_folder()
         system = target._fs if ":" in target.name else self._fs
+        # Hadoop would move the source inside an existing folder, and reports failure by value.
         if target.exists() or not system.rename(self._path, target._path):
             raise OSError(f"could not rename {self.name} to {target.name}")
 
     def delete(self) -> None:
         """Remove the file or the whole folder, if it is there."""
-        self._fs.delete(self._path, True)
+        if not self._fs.delete(self._path, True) and self.exists():
+            raise OSError(f"could not delete {self.name}")

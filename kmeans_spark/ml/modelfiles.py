@@ -1,33 +1,40 @@
 """A saved model's two parts, a line in `metadata/` and a table in `data/`, on any file system.
 
-An overwrite that fails leaves the old model loadable. With a JVM, the new folder is written
-beside the old and swapped in. Spark Connect cannot rename, so there the old model is first copied
-to `previous/`, which is emptied once the new one is whole.
+Saving exchanges these two folders and touches nothing else. A model that an unfinished overwrite
+has moved aside is read from there, so loading never writes.
 """
 
 from __future__ import annotations
 
 import re
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from ..engine.plans import is_remote
 from ..errors import InputError
 from ..files import Location
+from ..replacing import OLD, WORK, Swap, entries_of
+from ..words import listing
+from .modelparts import DATA, METADATA, PREVIOUS, Direct, Parts, Remote
 from .versions import current
 
 T = TypeVar("T")
 # Makes a value of the line and a function that reads the table, or raises InputError.
 Interpreter = Callable[[str, Callable[[], Any]], T]
 
-_PREVIOUS = "previous"
+_OUR_LINE = re.compile(r'\{"class": "kmeans_spark\.')
+# A folder's one part, as we or Spark name it, and what Spark's committers put beside it.
+_OUR_FILE = re.compile(
+    r"part-00000(\.parquet|-[\w-]+[-.]c000(\.\w+)?\.(txt|parquet))?"
+    r"|_SUCCESS|_(committed|started)_\w+"
+)
+_ASIDE = f"{WORK}/{OLD}/"
+# Where the metadata and the data are: in place, both moved aside, or the metadata alone.
+_LAYOUTS = [("", ""), (_ASIDE, _ASIDE), (_ASIDE, ""), (f"{PREVIOUS}/", f"{PREVIOUS}/")]
 _UNREADABLE = re.compile(
     "ChecksumException|EOFException|PATH_NOT_FOUND|UNABLE_TO_INFER_SCHEMA|FAILED_READ_FILE"
     "|CANNOT_READ_FILE_FOOTER|not a Parquet file"
@@ -39,41 +46,119 @@ class Damaged(InputError):
         super().__init__("The saved model is damaged or was edited. Restore it, or fit again.")
 
 
-class Absent(InputError):
-    """The path holds no metadata."""
-
-
 def write(
     spark: SparkSession, path: str, line: str, table: Any, overwrite: bool, check: Interpreter[Any]
 ) -> None:
     """`check` tells whether what is there now is a whole model."""
-    folder = _Remote(spark, path) if is_remote(spark) else _Direct(Location(spark, path))
-    if folder.exists():
-        if not overwrite:
-            raise InputError(f"{_name(path)!r} already exists. Use write().overwrite().save(path).")
-        # A folder named metadata is not enough: an Iceberg table has one.
-        if not (folder.is_empty() or folder.has_metadata() or (folder / _PREVIOUS).has_metadata()):
-            raise InputError(f"{_name(path)!r} is not a saved model, so it is not overwritten.")
-    folder.replace(line, table, check)
+    place = None if is_remote(spark) else Location(spark, path)
+    folder = Direct(place) if place else Remote(spark, path)
+    swap, found = Swap(folder, folder / WORK, METADATA), folder.files()
+    outgoing = [] if found is None else _outgoing(folder, swap, _name(path), overwrite, check)
+    contents = {DATA: table, METADATA: line.encode()}
+    try:
+        swap.replace(outgoing, contents, lambda name: folder.put(name, contents[name]))
+    finally:
+        with suppress(Exception):  # the next save clears what is left
+            if place and not swap.interrupted():
+                (place / WORK).delete()
+                if found is None and not place.children():
+                    place.delete()
+
+
+def _outgoing(
+    folder: Parts, swap: Swap, name: str, overwrite: bool, check: Interpreter[Any]
+) -> list[str]:
+    """What a save replaces in a folder that exists, once it is clear that it may."""
+    interrupted, strangers = swap.interrupted(), _strangers(folder)
+    if interrupted and not strangers:
+        swap.recover()
+    if interrupted and not strangers and not (folder / METADATA).exists():
+        return []  # The first save here was killed.
+    if not overwrite:
+        raise InputError(f"{name!r} already exists. Use write().overwrite().save(path).")
+    outgoing = [METADATA, DATA]
+    if _is_ours(folder / PREVIOUS) and not _is_whole(folder, check):
+        outgoing.append(PREVIOUS)
+        strangers += [
+            f"{PREVIOUS}/{file}"
+            for file in (folder / PREVIOUS).files() or ()
+            if not _OUR_FILE.fullmatch(file.rpartition("/")[2])
+        ]
+    elif not (_is_ours(folder) or (not strangers and _is_blank(folder))):
+        raise InputError(
+            f"{name!r} is not a saved model of kmeans_spark, so it is not overwritten. "
+            "Remove it, or choose another path."
+        )
+    if strangers:
+        raise InputError(
+            f"{name!r} holds files that are no part of a saved model ({listing(strangers, 4)}), "
+            "so it is not overwritten. Move them, or choose another path."
+        )
+    return outgoing
+
+
+def _is_ours(folder: Parts) -> bool:
+    return bool(_OUR_LINE.match((folder / METADATA).start()))
+
+
+def _is_blank(folder: Parts) -> bool:
+    """Whether it holds nothing, or only the emptied folders that Connect cannot remove."""
+    return entries_of(folder.files() or ()) <= {WORK, METADATA, DATA} and not folder.exists()
+
+
+def _is_whole(folder: Parts, check: Interpreter[Any]) -> bool:
+    with suppress(InputError):
+        _read(folder / METADATA, folder / DATA, check)
+        return True
+    return False
+
+
+def _strangers(folder: Parts) -> list[str]:
+    """The files that would go with the model's two folders, and that no save wrote."""
+    return [
+        f"{name}/{file}"
+        for name in (DATA, METADATA)
+        for file in (folder / name).files() or ()
+        if not _OUR_FILE.fullmatch(file)
+    ]
+
+
+def remove(place: Location) -> None:
+    """Delete a model's own files, and the folders that this leaves empty."""
+    if not _is_ours(Direct(place)):
+        return
+    (place / WORK).delete()
+    # The metadata goes last, so that what a kill leaves is still known as ours.
+    for folder in (place / DATA, place / METADATA):
+        for file in folder.children() if folder.is_folder() else ():
+            if _OUR_FILE.fullmatch(file.name):
+                file.delete()
+    for folder in (place / DATA, place / METADATA, place):
+        if not Direct(folder).files():
+            folder.delete()
+
+
+def is_at(place: Location) -> bool:
+    """Whether `read` would find a model's metadata there."""
+    return any((place / f"{aside}{METADATA}").is_folder() for aside, _ in _LAYOUTS)
 
 
 def read(spark: SparkSession, path: str, interpret: Interpreter[T]) -> T:
-    folder = _Remote(spark, path) if is_remote(spark) else _Direct(current(Location(spark, path)))
-    try:
-        return _read(folder, interpret)
-    except (Damaged, Absent) as error:
-        with suppress(Damaged, Absent):
-            return _read(folder / _PREVIOUS, interpret)
-        if isinstance(error, Absent):
-            raise InputError(f"There is no saved model in {_name(path)!r}.") from None
-        raise
+    folder = Remote(spark, path) if is_remote(spark) else Direct(current(Location(spark, path)))
+    damage = None
+    for metadata, data in _LAYOUTS:
+        line = folder / f"{metadata}{METADATA}"
+        if any(file.startswith("part-") for file in line.files() or ()):
+            try:
+                return _read(line, folder / f"{data}{DATA}", interpret)
+            except Damaged as error:
+                damage = damage or error
+    raise damage or InputError(f"There is no saved model in {_name(path)!r}.")
 
 
-def _read(folder: _Direct | _Remote, interpret: Interpreter[T]) -> T:
-    if not folder.has_metadata():
-        raise Absent
+def _read(metadata: Parts, data: Parts, interpret: Interpreter[T]) -> T:
     with _damage():
-        return interpret(folder.line(), folder.table)
+        return interpret(metadata.read_bytes().decode(), data.read_table)
 
 
 @contextmanager
@@ -94,111 +179,3 @@ def _damage() -> Iterator[None]:
 def _name(path: str) -> str:
     """The last part of a path, without the places where a URL holds credentials."""
     return re.split("[/@]", path.partition("?")[0].rstrip("/"))[-1]
-
-
-class _Direct:
-    """A folder reached through Hadoop's API, which takes no Spark job."""
-
-    def __init__(self, place: Location) -> None:
-        self._place = place
-
-    def __truediv__(self, name: str) -> _Direct:
-        return _Direct(self._place / name)
-
-    def exists(self) -> bool:
-        return self._place.exists()
-
-    def is_empty(self) -> bool:
-        return not self._place.children()
-
-    def _parts(self, name: str) -> list[Location]:
-        folder = self._place / name
-        files = folder.children() if folder.is_folder() else []
-        return [file for file in files if file.name.startswith("part-")]
-
-    def has_metadata(self) -> bool:
-        return bool(self._parts("metadata"))
-
-    def line(self) -> str:
-        return b"".join(part.read_bytes() for part in self._parts("metadata")).decode()
-
-    def table(self) -> Any:
-        contents = [part.read_bytes() for part in self._parts("data")]
-        try:
-            return pa.concat_tables(pq.read_table(pa.BufferReader(each)) for each in contents)
-        except OSError as error:  # Arrow's word for a bad page
-            raise Damaged from error
-
-    def replace(self, line: str, table: Any, _: Interpreter[Any]) -> None:
-        target = self._place
-        new, old = (target.parent / f".{target.name}.{uuid.uuid4().hex}" for _ in range(2))
-        content = pa.BufferOutputStream()
-        pq.write_table(table, content)
-        try:
-            (new / "data/part-00000.parquet").write_bytes(content.getvalue().to_pybytes())
-            (new / "metadata/part-00000").write_bytes(line.encode() + b"\n")
-            if target.exists():
-                target.rename(old)
-            new.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            new.delete()
-        old.delete()
-
-
-class _Remote:
-    """A folder reached through Spark Connect's DataFrame readers and writers."""
-
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        self._spark, self._path = spark, path.rstrip("/")
-        self._pattern = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", self._path)  # Readers expand these.
-
-    def __truediv__(self, name: str) -> _Remote:
-        return _Remote(self._spark, f"{self._path}/{name}")
-
-    def _files(self, **options: Any) -> list[str] | None:
-        try:
-            return self._spark.read.load(self._pattern, "binaryFile", **options).inputFiles()
-        except AnalysisException as error:
-            if "PATH_NOT_FOUND" not in str(error):
-                raise
-        return None
-
-    def exists(self) -> bool:
-        return self._files(recursiveFileLookup=True) is not None
-
-    def is_empty(self) -> bool:
-        return not self._files(recursiveFileLookup=True)
-
-    def has_metadata(self) -> bool:
-        files = (self / "metadata")._files() or []
-        return any(_name(file).startswith("part-") for file in files)
-
-    def line(self) -> str:
-        return "".join(row[0] for row in self._spark.read.text(f"{self._pattern}/metadata").head(9))
-
-    def table(self) -> Any:
-        return self._spark.read.parquet(f"{self._pattern}/data").toArrow()
-
-    def replace(self, line: str, table: Any, check: Interpreter[Any]) -> None:
-        previous = self / _PREVIOUS
-        try:
-            _read(self, check)
-        except InputError:  # Nothing to keep; or an earlier overwrite failed, and its copy stays.
-            kept = previous.has_metadata()
-        else:
-            previous._write(self.line(), self.table())
-            kept = True
-        self._write(line, table)
-        if kept:
-            self._spark.createDataFrame([], "value string").write.mode("overwrite").text(
-                previous._path
-            )
-
-    def _write(self, line: str, table: Any) -> None:
-        # Metadata first, so that a half-written folder is known as a model and can be overwritten.
-        text = self._spark.createDataFrame([(line,)], "value string")
-        text.coalesce(1).write.mode("overwrite").text(f"{self._path}/metadata")
-        rows = self._spark.createDataFrame(table)
-        rows.coalesce(1).write.mode("overwrite").parquet(f"{self._path}/data")

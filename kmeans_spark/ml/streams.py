@@ -16,6 +16,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 from ..engine.plans import is_remote
 from ..errors import InputError
 from ..files import Location
+from . import modelfiles
 from .streaming import StreamingKMeans, StreamingKMeansModel, StreamingOptions
 from .versions import version, versions
 
@@ -113,12 +114,9 @@ class StreamFolder:
             model = learn(batch, number)
             if model is None:
                 return None
-            target = version(self._models, number)
-            target.delete()  # what a kill left of an earlier try
-            model.save(str(target))
+            # Over what a kill left of an earlier try, and over nothing else.
+            model.write().overwrite().save(str(version(self._models, number)))
         self._mark.write_bytes(b"")
-        kept = {each.name for each in versions(self._models)[-_KEPT:]}
-        for each in self._models.children():
-            if each.name.lstrip(".").startswith("version-") and each.name not in kept:
-                each.delete()
+        for each in versions(self._models)[:-_KEPT]:
+            modelfiles.remove(each)
         return model

@@ -1,6 +1,9 @@
+import itertools
 import json
 import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +13,7 @@ import pytest
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
+from kmeans_spark.ml import modelfiles
 from kmeans_spark.ml.storage import digest, encode
 from tests.support import blobs, fit_in_memory, score
 
@@ -144,21 +148,103 @@ def test_only_a_model_is_overwritten_and_only_when_asked(saved, tmp_path):
     assert table.read_text() == "kept"
 
 
-@pytest.mark.parametrize("step", range(4))
-def test_an_overwrite_that_fails_at_any_step_keeps_the_old_model(saved, model, monkeypatch, step):
-    steps = iter(range(99))
+@pytest.fixture(params=["direct", pytest.param("connect", marks=pytest.mark.slow)])
+def either_way(request, spark, monkeypatch):
+    """Also with no more than Spark Connect has: the readers and writers."""
+    if request.param == "connect":
+        if not hasattr(spark.range(1), "toArrow"):
+            pytest.skip("Spark Connect needs Spark 4")
+        monkeypatch.setattr(modelfiles, "is_remote", lambda _: True)
 
-    def failing(method):
-        def wrapped(*arguments):
-            if next(steps) == step:
+
+def everything_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.usefixtures("either_way")
+def test_nobody_elses_files_are_overwritten(model, tmp_path):
+    released = Path(__file__).parents[1] / "released"
+    path = shutil.copytree(released / "format-1/kmeans", tmp_path / "model")
+    (path / "card.md").write_text("mine")
+    model.write().overwrite().save(str(path))
+    assert (KMeansModel.load(path).uid, (path / "card.md").read_text()) == (model.uid, "mine")
+
+    theirs = {
+        "model/data/part-00001.parquet": r"no part of a saved model \(data/part-00001.parquet\)",
+        "model/metadata/more/notes.txt": "metadata/more/notes.txt",
+        "mllib/metadata/part-00000": "not a saved model",
+        "table/data/part-00000.parquet": "not a saved model",
+    }
+    for name, message in theirs.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text('{"class": "org.apache.spark.ml.clustering.KMeansModel"}')
+        before = everything_in(tmp_path)
+        with pytest.raises(InputError, match=message):
+            model.write().overwrite().save(str(tmp_path / name.split("/")[0]))
+        assert everything_in(tmp_path) == before
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_what_the_first_release_left_through_connect_is_loaded_and_overwritten(
+    spark, model, tmp_path, cut_short
+):
+    released = Path(__file__).parents[1] / "released/folders-1/connect"
+    path = shutil.copytree(released, tmp_path / "model")
+    if cut_short:
+        shutil.copytree(path / "metadata", path / "previous/metadata")
+        shutil.move(path / "data", path / "previous/data")
+    assert sorted(centre[0] for centre in KMeansModel.load(path).clusterCenters()) == [1, 10]
+    model.write().overwrite().save(str(path))
+    assert KMeansModel.load(path).uid == model.uid
+    assert len(list(path.rglob("*.parquet"))) == 1
+
+
+def test_a_truncated_model_can_be_overwritten(saved, model):
+    os.truncate(saved / METADATA, 100)
+    model.write().overwrite().save(str(saved))
+    assert KMeansModel.load(saved).uid == model.uid
+
+
+def fail_at(patch, step, kill):
+    """Fail one write or rename. After a kill, nothing more is changed."""
+    steps, failed = itertools.count(), []
+
+    def failing(name, method):
+        def change(place, *arguments):
+            if name != "delete" and next(steps) == step:
+                failed.append(name)
+                if name == "rename":  # as on an object store: copied, and not yet deleted
+                    shutil.copytree(place.local_path(), arguments[0].local_path())
                 raise OSError("disk")
-            return method(*arguments)
+            if kill and failed:
+                raise OSError("dead")
+            return method(place, *arguments)
 
-        return wrapped
+        return change
 
-    for name in ("write_bytes", "rename"):
-        monkeypatch.setattr(Location, name, failing(getattr(Location, name)))
-    with pytest.raises(OSError, match="disk"):
-        fit_in_memory(KMeans(k=2), ROWS).write().overwrite().save(str(saved))
-    np.testing.assert_array_equal(KMeansModel.load(saved).clusterCenters(), model.clusterCenters())
-    assert os.listdir(saved.parent) == ["model"]
+    for name in ("write_bytes", "rename", "delete"):
+        patch.setattr(Location, name, failing(name, getattr(Location, name)))
+
+
+@pytest.mark.parametrize("kill", [False, True], ids=["error", "kill"])
+@pytest.mark.parametrize("first", [False, True], ids=["overwrite", "first"])
+def test_a_save_that_fails_at_any_step_keeps_what_was_there(saved, model, tmp_path, kill, first):
+    other = fit_in_memory(KMeans(k=2), ROWS)
+    for step in itertools.count():
+        path = tmp_path / f"{step}/model"
+        if not first:
+            shutil.copytree(saved, path)
+        with pytest.MonkeyPatch.context() as patch, suppress(OSError):
+            fail_at(patch, step, kill)
+            other.write().overwrite().save(str(path))
+            break
+        if not first:
+            # A kill just after the last copy leaves the new model whole.
+            assert KMeansModel.load(path).uid in (model.uid, kill and other.uid)
+        if not kill:
+            assert not path.exists() if first else sorted(os.listdir(path)) == ["data", "metadata"]
+        other.write().overwrite().save(str(path))
+        assert KMeansModel.load(path).uid == other.uid
+        assert sorted(os.listdir(path)) == ["data", "metadata"]
+    assert step >= 5

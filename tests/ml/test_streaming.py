@@ -15,7 +15,7 @@ from benchmarks.workloads import generate, true_cost
 from kmeans_spark import KMeans, StreamingKMeans, StreamingKMeansModel
 from kmeans_spark.errors import InputError
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml import streams
+from kmeans_spark.ml import modelfiles, streams
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.ml.training import Training
 from tests.support import blobs, fit_in_memory, frame, labels_of, score, squared_distances
@@ -189,16 +189,21 @@ def inbox(spark, tmp_path):
 def test_a_stream_that_fails_before_and_after_a_save_equals_an_unbroken_one(
     spark, inbox, tmp_path, monkeypatch
 ):
-    (batches, run), path, save = inbox, str(tmp_path / "out/model"), StreamingKMeansModel.save
+    (batches, run), path, write = inbox, str(tmp_path / "out/model"), modelfiles.write
     faults = ["after 0", "before 1"]
 
-    def failing(model, target):
-        if faults[:1] != [f"before {model.lastBatchId}"]:
-            save(model, target)
-        if faults and faults[0].endswith(str(model.lastBatchId)):
+    def failing(spark, target, *arguments):
+        if faults[:1] != [f"before {target[-1]}"]:
+            write(spark, target, *arguments)
+        if faults and faults[0].endswith(target[-1]):
             raise OSError(faults.pop(0))
 
-    monkeypatch.setattr(StreamingKMeansModel, "save", failing)
+    mine = ["version-2/weights.bin", "version-notes.txt", "version-000000000000.bak/data/a"]
+    mine += ["version-000000000009/data/part-00000.parquet", ".version-1"]
+    for name in mine:
+        (tmp_path / "out/model" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "out/model" / name).write_text("mine")
+    monkeypatch.setattr(modelfiles, "write", failing)
     monkeypatch.setattr(streams, "_KEPT", 2)
     for fault in list(faults):
         with pytest.raises(StreamingQueryException, match=fault):
@@ -216,7 +221,9 @@ def test_a_stream_that_fails_before_and_after_a_save_equals_an_unbroken_one(
         ),
         score(unbroken, batches[2]),
     )
-    assert len(list((tmp_path / "out/model").glob("version-*"))) == 2
+    kept = {each.name for each in (tmp_path / "out/model").iterdir()}
+    assert kept - {name.split("/")[0] for name in mine} == {f"version-{i:012}" for i in (1, 2)}
+    assert all((tmp_path / "out/model" / name).read_text() == "mine" for name in mine)
 
     with pytest.raises(InputError, match="scaling='none', which cannot become 'standard'"):
         run(scaling="standard")

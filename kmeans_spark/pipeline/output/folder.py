@@ -1,14 +1,7 @@
-"""The output folder: who may write there, and how one result replaces another.
+"""The output folder: who may write there, and which of its files are ours to replace.
 
-A result is built in a hidden work folder, and published in four steps:
-
-1. the previous result moves to `old`, its summary.json first;
-2. the file `incoming` lists the new result's entries;
-3. they move in, summary.json last;
-4. `old` is removed, and then `incoming`.
-
-So summary.json is only ever beside a whole result. `_recover` finishes step 4 or undoes the
-others, and can itself be killed and run again.
+A result is built in a hidden work folder, and `replacing.Swap` exchanges it for the previous one.
+Its mark is summary.json, which is therefore only ever beside a whole result.
 """
 
 from __future__ import annotations
@@ -27,6 +20,7 @@ from kmeans_spark.files import Location
 from kmeans_spark.pipeline.output import checkpoints, lock
 from kmeans_spark.pipeline.output.catalogue import OutputTable
 from kmeans_spark.pipeline.progress import log
+from kmeans_spark.replacing import Swap, entries_of, files_in, replace_file
 from kmeans_spark.words import listing
 
 SUMMARY = "summary.json"
@@ -43,11 +37,13 @@ class OutputFolder:
         # Named for this run, since the executors of a killed one may still be writing.
         self.stage = self.work / f"new-{uuid.uuid4().hex[:12]}"
         self.table = self._table(table) if table else None
-        self._old, self._incoming = self.work / "old", self.work / "incoming"
         self._table_note = self.work / "table"
 
     def _table(self, name: str) -> OutputTable:
         return OutputTable(self._spark, name, _real(self.root))
+
+    def _swap(self, table: OutputTable | None = None) -> Swap:
+        return Swap(self.root, self.work, SUMMARY, table)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -62,7 +58,7 @@ class OutputFolder:
         try:
             self._recover()
             if self.table:
-                self._write(self._table_note, self.table.name)
+                replace_file(self.work, self._table_note.name, self.table.name.encode())
             try:
                 yield
             except BaseException:
@@ -78,17 +74,16 @@ class OutputFolder:
 
     def mend(self) -> None:
         """Before reading an earlier result: restore it, if a run was killed while replacing it."""
-        if self._old.exists() or self._incoming.exists():
+        if self._swap().interrupted():
             with self.held():
                 pass
 
     def check(self, entries: Sequence[str], overwrite: bool) -> None:
         """Refuse to touch anything but our own earlier result, and that only if asked to."""
         ours = self._manifest()
-        present = [name for name in {*entries, *_entries(ours)} if (self.root / name).exists()]
-        strangers = [
-            file for name in sorted(present) for file in _files(self.root, name) if file not in ours
-        ]
+        present = [name for name in {*entries, *entries_of(ours)} if (self.root / name).exists()]
+        found = [file for name in sorted(present) for file in files_in(self.root, name)]
+        strangers = [file for file in found if file not in ours]
         if self.table and self.table.exists():
             present.append(self.table.name)
             if not self.table.is_ours():
@@ -102,8 +97,18 @@ class OutputFolder:
                 f" ({listing(strangers, 4)}); move them, or choose another --output"
             )
         if present and not overwrite:
+            self.require_counterparts(entries)
             raise InputError(
                 f"{self._given} holds an earlier result; give --overwrite to replace it"
+            )
+
+    def require_counterparts(self, entries: Sequence[str]) -> None:
+        """Refuse to remove an entry, such as a model, and put nothing in its place."""
+        others = entries_of(self._manifest()) - set(entries)
+        if lost := sorted(name for name in others if (self.root / name).exists()):
+            raise InputError(
+                f"{self._given} holds another command's result, whose {listing(lost)} would be"
+                " lost; choose another --output"
             )
 
     def protect(self, files: Sequence[str], roots: Sequence[Location] = ()) -> None:
@@ -114,7 +119,7 @@ class OutputFolder:
                 raise InputError(
                     f"--output {self._given} is inside the input; choose another place"
                 )
-        replaced = tuple(f"{root}/{name}/" for name in _entries(self._manifest()))
+        replaced = tuple(f"{root}/{name}/" for name in entries_of(self._manifest()))
         table = self.table.files() if self.table and self.table.exists() else []
         in_table = {unquote(file) for file in table}
         for file in files if replaced or in_table else ():
@@ -127,22 +132,12 @@ class OutputFolder:
     def publish(self, entries: Sequence[str], overwrite: bool) -> None:
         """Replace the previous result with what is in the stage."""
         self.check(entries, overwrite)
+        self.require_counterparts(entries)
         names = [each.name for each in self.stage.children()]
-        written = [file for name in names for file in _files(self.stage, name)]
+        written = [file for name in names for file in files_in(self.stage, name)]
         (self.stage / MANIFEST).write_bytes(json.dumps(written).encode())
         self._lock.confirm()
-
-        self._old.make_folder()
-        for name in reversed(_summary_last([*entries, *_entries(self._manifest()), MANIFEST])):
-            _move(self.root / name, self._old / name)
-        if self.table:
-            self.table.retire()
-        incoming = _summary_last([*names, MANIFEST])
-        self._write(self._incoming, json.dumps(incoming))
-        if self.table:
-            self.table.install()
-        for name in incoming:
-            _move(self.stage / name, self.root / name)
+        self._swap(self.table).replace_from(self.stage, [*entries, MANIFEST])
         for each in self.work.children():
             if each.name.startswith(checkpoints.PREFIX):
                 each.delete()
@@ -151,26 +146,8 @@ class OutputFolder:
         self._lock.confirm()
         noted = self._table_note.exists()
         table = self._table(self._table_note.read_bytes().decode()) if noted else None
-        if self._incoming.exists():
-            if (self.root / SUMMARY).exists():
-                self._old.delete()
-                if table:
-                    table.drop_retired()
-            else:
-                for name in json.loads(self._incoming.read_bytes()):
-                    (self.root / name).delete()
-                if table:
-                    table.withdraw()
-            self._incoming.delete()
-        if self._old.exists():
-            if table:
-                table.reinstate()
-            names = _summary_last([each.name for each in self._old.children()])
-            for name in names:
-                _move(self._old / name, self.root / name)
-            self._old.delete()
-            if names:
-                log.info("Restored the previous result in %s", self._given)
+        if self._swap(table).recover():
+            log.info("Restored the previous result in %s", self._given)
         if table:
             table.drop_staged()
             self._table_note.delete()
@@ -178,46 +155,17 @@ class OutputFolder:
             if each.name.startswith("new-"):
                 each.delete()
 
-    def _write(self, file: Location, text: str) -> None:
-        """Write a note that is either whole or absent."""
-        draft = self.work / "new-note"
-        draft.write_bytes(text.encode())
-        draft.rename(file)
-
     def _manifest(self) -> set[str]:
         file = self.root / MANIFEST
-        return set(json.loads(file.read_bytes())) if file.exists() else set()
-
-
-def _entries(files: set[str]) -> set[str]:
-    return {file.partition("/")[0] for file in files} - {"", ".", ".."}
-
-
-def _summary_last(names: Sequence[str]) -> list[str]:
-    return sorted(set(names), key=lambda name: (name == SUMMARY, name))
-
-
-def _files(root: Location, name: str) -> list[str]:
-    """The files at or below `name`, but for checksums and a file browser's litter."""
-    place = root / name
-    if not place.is_folder():
-        return [] if name.endswith((".crc", "/.DS_Store")) else [name]
-    return [file for each in place.children() for file in _files(root, f"{name}/{each.name}")]
-
-
-def _move(source: Location, target: Location) -> None:
-    """Rename, or finish a rename that an object store left half done."""
-    if not source.exists():
-        return
-    if not target.exists():
-        source.rename(target)
-    elif source.is_folder():
-        for each in source.children():
-            _move(each, target / each.name)
-        source.delete()
-    else:
-        target.delete()
-        source.rename(target)
+        with suppress(ValueError):
+            listed = json.loads(file.read_bytes()) if file.exists() else []
+            if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+                return set(listed)
+        raise InputError(
+            f"{MANIFEST} in {self._given} is cut short or was edited, so it is not known which"
+            " files kmeans-spark wrote there; remove it and the earlier result yourself, or choose"
+            " another --output"
+        )
 
 
 def _real(place: Location | str) -> str:

@@ -99,8 +99,11 @@ class Lease:
         found = {}
         for each in self._work.children():
             if each.name.startswith("lease-") and each.name != self._file.name:
-                with suppress(Py4JJavaError):  # released since it was listed
+                try:
                     found[each.name] = each.modified()
+                except Py4JJavaError:
+                    if each.exists():  # else it was released since it was listed
+                        raise
         return found
 
     def _outwait_others(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from pyspark.sql import Column
@@ -12,8 +13,9 @@ from kmeans_spark.files import Location
 from kmeans_spark.ml.evaluation import ClusteringEvaluator, Metrics
 from kmeans_spark.ml.features import column
 from kmeans_spark.pipeline import display, saved
+from kmeans_spark.pipeline.added import added_columns
 from kmeans_spark.pipeline.digest import Digest, require_enough_valid
-from kmeans_spark.pipeline.features import Features, choose
+from kmeans_spark.pipeline.features import Features, choose, require_numbers
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.job import Job, started
 from kmeans_spark.pipeline.labelling import PREDICTION, ModelInput, transformed
@@ -24,7 +26,6 @@ from kmeans_spark.pipeline.settings import EvaluateSettings, FeatureSettings, In
 from kmeans_spark.words import count, plain
 
 _MEASURES = {"euclidean": "squaredEuclidean", "cosine": "cosine"}
-_ADDED = ("distance", "reason", "outlier", "membership", "probability")  # by train and predict
 
 
 def run(request: Request) -> None:
@@ -44,7 +45,7 @@ def run(request: Request) -> None:
             None if predicts else source.find(settings.prediction_col, "--prediction-col").name
         )
         judged = [name for name in (clusters, labels) if name]
-        features = _features(source, settings, model, judged)
+        features, moved = _features(job, source, model, judged)
         if job.reading.dry_run:
             display.dry_run(source, features)
             return
@@ -54,11 +55,16 @@ def run(request: Request) -> None:
         rows = offered.training_rows()
         if texts and job.reading.missing_values:  # not the model's: its markers are its features'
             rows = rows.withColumns({name: _unmarked(name, job.reading) for name in texts})
+        # A feature takes back the name that the model knows, so an added column gives it up.
+        taken = {name.lower() for name in moved.values()}
+        names = moved | {name: f"__kmeans_added_{name}" for name in texts if name.lower() in taken}
+        rows = rows.toDF(*(names.get(name, name) for name in rows.columns))
+        features = _renamed(features, moved)
         evaluator.setParams(
             **features.as_params(),
             weightCol=features.weight,
-            predictionCol=clusters or PREDICTION,
-            labelCol=labels,
+            predictionCol=names.get(clusters, clusters) if clusters else PREDICTION,
+            labelCol=labels and names.get(labels, labels),
             distanceMeasure=_MEASURES.get(settings.distance or ""),
         )
         with job.journal.stage("evaluate"):
@@ -81,13 +87,10 @@ def _model(job: Job, settings: EvaluateSettings) -> Any:
     path = settings.model
     if path and own:
         raise InputError("--model decides the features and their scaling, so do not give them too")
-    if not path and not own and job.reading.input:
-        place = Location(job.spark, job.reading.input)
-        if place.name == ASSIGNMENTS and (place.parent / saved.MODEL).exists():
-            path = str(place.parent)
-            job.journal.note(
-                "The features and their scaling are those of the model beside the input."
-            )
+    result = None if path or own else _result(job)
+    if result and (result / saved.MODEL).exists():
+        path = str(result)
+        job.journal.note("The features and their scaling are those of the model beside the input.")
     return job.load_model(path) if path else None
 
 
@@ -96,23 +99,44 @@ def _unmarked(name: str, reading: InputSettings) -> Column:
 
 
 def _features(
-    source: Source, settings: EvaluateSettings, model: Any, judged: list[str]
-) -> Features:
+    job: Job, source: Source, model: Any, judged: list[str]
+) -> tuple[Features, dict[str, str]]:
+    """The features as the source names them, and the model's name for any that has another."""
+    settings, moved = job.request.settings(EvaluateSettings), {}
     if model:
-        features = saved.features_in(source, model)
+        features = saved.features_of(model)
         trained = model.getWeightCol()
         there = trained and any(plain(each.name) == plain(trained) for each in source.fields)
-        weight = settings.weight_col or (trained if there else None)
-        features.weight = weight and source.find(weight, "--weight-col").name
+        written = saved.written_names(source, model, [*features.columns, *filter(None, [trained])])
+        moved = {written[name]: name for name in features.columns if written[name] != name}
+        features = _renamed(features, written)
+        for name in features.numeric:
+            require_numbers(source.find(name, "the model"))
+        weight = settings.weight_col or (there and written[trained])
+        features.weight = source.find(weight, "--weight-col").name if weight else None
     else:
-        names = {each.name for each in source.fields}
-        added = [name for name in _ADDED if name in names and "reason" in names]
+        added = added_columns([each.name for each in source.fields], _result(job))
         excluded = settings.exclude if settings.features else (*settings.exclude, *judged, *added)
         choice = FeatureSettings(settings.features, excluded, settings.categorical)
         features = choose(source, choice, settings.weight_col)
     for line in features.describe():
         log.info("%s", line)
-    return features
+    return features, moved
+
+
+def _renamed(features: Features, names: dict[str, str]) -> Features:
+    return dataclasses.replace(
+        features,
+        numeric=[names.get(name, name) for name in features.numeric],
+        categorical=[names.get(name, name) for name in features.categorical],
+        whole=features.whole and names.get(features.whole, features.whole),
+    )
+
+
+def _result(job: Job) -> Location | None:
+    """The output folder whose assignments are the input."""
+    place = Location(job.spark, job.reading.input) if job.reading.input else None
+    return place.parent if place and place.name == ASSIGNMENTS else None
 
 
 def _summary(

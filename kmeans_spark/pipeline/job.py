@@ -19,6 +19,7 @@ from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline import saved
+from kmeans_spark.pipeline.accounting import require_all, rows_read
 from kmeans_spark.pipeline.commands import COMMANDS
 from kmeans_spark.pipeline.digest import Digest, describe_causes, digest, require_enough_valid
 from kmeans_spark.pipeline.features import Features
@@ -78,6 +79,8 @@ class Job:
         self.writes = bool(self.output.output) and not self.reading.dry_run
         self.folder = OutputFolder(spark, self.output.output or ".", self.output.output_table)
         self._cleanup = cleanup
+        self._source: Source  # once it is read
+        self._rows: int  # that must be written, once they are labelled
 
     def load_model(self, path: str) -> Any:
         """The model that labels the rows, which this run must therefore not replace."""
@@ -99,12 +102,15 @@ class Job:
                     OutputFolder(self.spark, str(place.parent)).mend()
                 files = Listing(self.spark, settings.input)
                 self.protect(files.files, files.roots)
+            if self.writes:
+                self.folder.require_counterparts(self.entries)
             source = open_source(self.spark, settings, files, known, keep)
             self._cleanup.callback(source.close)
             if files is None:
                 self.protect(source.files)
         log.info("Read %s from %s", count(source.rows, "row"), settings.input or settings.table)
         self.journal.note(*source.notes)
+        self._source = source
         return source
 
     def protect(self, files: Sequence[str], roots: Sequence[Location] = ()) -> None:
@@ -130,9 +136,12 @@ class Job:
     ) -> tuple[Assignments, Digest]:
         """Write the assignments into the stage, and count them."""
         with self.journal.stage("write"):
-            assignments = writing.materialise(rows.label(model, self.output, outlier), self.folder)
+            labelled = rows.label(model, self.output, outlier)
+            assignments = writing.materialise(labelled, self.folder)
         with self.journal.stage("count"):
             counts = digest(assignments, k, with_quantiles=self._trains)
+            self._rows = rows_read(self._source, labelled.frame.count)
+        self._require_written(counts.rows)
         if not counts.rows:
             raise no_rows(self.reading)
         require_enough_valid(counts.invalid, counts.rows, counts.causes, self.output.max_invalid)
@@ -141,6 +150,9 @@ class Job:
             left_out = count(counts.invalid, "row")
             log.info("No cluster for %s: %s", left_out, describe_causes(counts.causes))
         return assignments, counts
+
+    def _require_written(self, written: int) -> None:
+        require_all(self._rows, written, "written", "nothing is published")
 
     def summary(self, source: Source, counts: Digest, options: Mapping[str, Any]) -> dict[str, Any]:
         """The entries that every command's summary has. `options` are the estimator's."""
@@ -185,7 +197,7 @@ class Job:
     def publish(self, assignments: Assignments | None, summary: dict[str, Any]) -> None:
         if assignments:
             with self.journal.stage("write"):
-                writing.deliver(assignments, self.folder, self.output)
+                self._require_written(writing.deliver(assignments, self.folder, self.output))
         self.journal.seconds["total"] = round(time.time() - self.journal.started, 3)
         writing.write_summary(summary, self.folder)
         self.folder.publish(self.entries, self.output.overwrite)

@@ -32,6 +32,11 @@ def remember_in(path: str) -> None:
         remember(("password", part) for part in [password, *password.split("/")])
 
 
+def names_a_user(url: str) -> bool:
+    """Whether the URL has a password or a token before its host."""
+    return any(pattern.search(url) for pattern in _PATTERNS[:2])
+
+
 def redact(text: str) -> str:
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{MASK}", text)

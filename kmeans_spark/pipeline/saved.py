@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
+from kmeans_spark.ml import modelfiles
 from kmeans_spark.ml.versions import current
+from kmeans_spark.pipeline import added
 from kmeans_spark.pipeline.digest import Digest
 from kmeans_spark.pipeline.features import Features, require_numbers
 from kmeans_spark.pipeline.input.source import Source
@@ -25,7 +28,7 @@ def find(spark: SparkSession, path: str) -> Location | None:
     place = Location(spark, path)
     OutputFolder(spark, str(place.parent if place.name == MODEL else place)).mend()
     places = map(current, (place / MODEL, place))
-    return next((each for each in places if (each / "metadata").is_folder()), None)
+    return next(filter(modelfiles.is_at, places), None)
 
 
 def remember(model: Any, source: Source, counts: Digest) -> None:
@@ -36,6 +39,9 @@ def remember(model: Any, source: Source, counts: Digest) -> None:
 def remember_reading(model: Any, source: Source) -> None:
     kept = ("decimal", "missing_values", "width", "first_index")
     model.notes["input"] = {k: source.description[k] for k in kept if k in source.description}
+    # These were not renamed to make room, however they look in the assignments.
+    names = [each.name for each in source.fields]
+    model.notes["prefixed"] = [name for name in names if name.lower().startswith(added.PREFIX)]
 
 
 def reading_of(model: Any) -> dict[str, Any]:
@@ -60,9 +66,20 @@ def features_of(model: Any) -> Features:
 def features_in(source: Source, model: Any) -> Features:
     """The model's features, once it is clear that the source has numbers for the numeric ones."""
     features = features_of(model)
+    for name, written in written_names(source, model, features.columns).items():
+        if written != name:
+            raise InputError(
+                f"in assignments, {name} is a column that was added, and the model's feature is"
+                f" {written}; give the original input, or rename the columns"
+            )
     for name in features.numeric:
         require_numbers(source.find(name, "the model"))
     return features
+
+
+def written_names(source: Source, model: Any, columns: Sequence[str]) -> dict[str, str]:
+    """What the source calls these columns of the model, which differs only in assignments."""
+    return added.written_names(columns, [each.name for each in source.fields], model)
 
 
 def inherited(estimator: Any, earlier: Any, name: str) -> Any:

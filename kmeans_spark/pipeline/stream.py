@@ -15,17 +15,32 @@ from pyspark.sql import DataFrame, SparkSession
 
 from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.files import Location
+from kmeans_spark.ml.features import column
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.ml.streaming import StreamingKMeans, StreamingKMeansModel
 from kmeans_spark.ml.streams import CHECKPOINT, StreamFolder
-from kmeans_spark.pipeline import display, saved
+from kmeans_spark.pipeline import display, resuming, saved
+from kmeans_spark.pipeline.accounting import require_all, rows_read
 from kmeans_spark.pipeline.features import Features, cautions, choose
-from kmeans_spark.pipeline.input.arrivals import arrivals, arrived, stream_reader
+from kmeans_spark.pipeline.input.arrivals import (
+    arrivals,
+    arrived,
+    returned,
+    stream_reader,
+    unlearnt,
+)
 from kmeans_spark.pipeline.input.listing import Listing, roots_of
 from kmeans_spark.pipeline.input.opening import open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.labelling import ModelInput
-from kmeans_spark.pipeline.options import Request, built, worded_as_flags
+from kmeans_spark.pipeline.options import (
+    JOB_DEFAULTS,
+    Request,
+    built,
+    converted,
+    of_estimator,
+    worded_as_flags,
+)
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.progress import log, show
 from kmeans_spark.pipeline.session import session
@@ -36,6 +51,7 @@ from kmeans_spark.pipeline.settings import (
     StreamSettings,
 )
 from kmeans_spark.pipeline.tuning import is_small
+from kmeans_spark.replacing import replace_file
 from kmeans_spark.words import count, figure, listing, plain
 
 _FEW_ROWS = 10  # a share means little in a small batch
@@ -62,6 +78,7 @@ def run(request: Request) -> None:
             return
         folder = OutputFolder(spark, str(settings.output))
         if reading.input:
+            resuming.refuse_credentials(reading.input, folder.root)
             folder.protect([], roots_of(Location(spark, reading.input)))
         with folder.held():
             _Stream(spark, request, estimator, folder.root).run()
@@ -75,10 +92,16 @@ class _Stream:
         self.reading = request.settings(InputSettings)
         self.settings = request.settings(StreamSettings)
         self.choice = request.settings(FeatureSettings)
+        # A restart keeps what the model has, so the job's defaults wait until it has been opened.
+        unasked = JOB_DEFAULTS.keys() - converted(of_estimator(StreamingKMeans), request.estimator)
+        estimator.setParams(**dict.fromkeys(unasked))
         with worded_as_flags(StreamingKMeans):
             self.folder = StreamFolder(spark, str(root), estimator)
+        estimator.setParams(**{name: JOB_DEFAULTS[name] for name in unasked}, idCol=self.choice.id)
         model = estimator.latestModel()
-        if model is None and (root / SUMMARY).exists():
+        if (root / SUMMARY).exists() and (
+            model is None or not resuming.is_stream_summary(root / SUMMARY)
+        ):
             raise InputError(f"{root.name} holds another result; choose another --output")
         self.earlier: Any = model or self._warm_start()
         asked = {plain(name) for name in (*self.choice.features, *self.choice.categorical)}
@@ -87,8 +110,10 @@ class _Stream:
             kept = {plain(name) for name in columns}
             if not asked <= kept or (self.choice.features and asked != kept):
                 raise InputError(f"the model to continue has other features: {listing(columns)}")
-        self.origin = self.reading.table or str(Location(spark, str(self.reading.input)))
-        if model and model.notes.get("stream", self.origin) != self.origin:
+        origin = self.reading.table or str(Location(spark, str(self.reading.input)))
+        self.origin = resuming.fingerprint(origin)
+        # Format 1 also allows the origin in full.
+        if model and model.notes.get("stream", origin) not in (origin, self.origin):
             raise InputError(
                 f"{root.name} follows another input; choose another --output, with --warm-start"
             )
@@ -100,6 +125,7 @@ class _Stream:
         if place is None:
             raise InputError(f"--warm-start: there is no model in {self.settings.warm_start}")
         model = load_model(str(place))
+        saved.unmask(self.estimator, model, self.request)
         baseline = saved.baseline_of(model)
         self.estimator.setParams(
             initialCenters=model, initialWeights=baseline and baseline["sizes"]
@@ -116,6 +142,8 @@ class _Stream:
         # Py4J would print the trace of a batch's error, which is raised again below.
         noisy = logging.getLogger("py4j.clientserver")
         noisy.disabled = True
+        if not settings.once:
+            self._tell_of_returned(self.estimator._latest)
         trigger = {"availableNow": True} if settings.once else every
         query = self.folder.start(stream, self._learn, trigger, self._saved)
         log.info("Watching %s", reading.input or reading.table)
@@ -132,21 +160,52 @@ class _Stream:
             noisy.disabled = False
         # Not the estimator's: an interrupted batch is taken back there, even if it was saved.
         place = saved.find(self.spark, str(self.root))
-        if place is None:
+        model = StreamingKMeansModel.load(str(place)) if place else None
+        self._tell_of_returned(model)
+        if model is None:
             show("No rows have arrived yet")
             return
-        model = StreamingKMeansModel.load(str(place))
         self._summarise(model)
         show(
             f"{count(model.numClusters, 'cluster')} from {count(model.numRows, 'row')}\n\n"
             f"The model is in {settings.output}"
         )
 
+    def _tell_of_returned(self, model: StreamingKMeansModel | None) -> None:
+        if not self.reading.input:
+            return
+        place = Location(self.spark, self.reading.input)
+        progress = resuming.progress_of(model) if model else unlearnt(place, self.root / CHECKPOINT)
+        if files := returned(place, progress):
+            log.warning(
+                "Nothing has been learnt from %s. It is read when another file arrives, or at"
+                " once if you give it a new name",
+                listing([file.name for file in files], 4),
+            )
+
     def _learn(self, batch: DataFrame, number: int) -> StreamingKMeansModel | None:
+        files, notes = None, dict[str, Any](stream=self.origin)
+        if self.reading.input:
+            before, checkpoint = (
+                resuming.progress_of(self.estimator._latest),
+                self.root / CHECKPOINT,
+            )
+            files, after = arrived(
+                batch.sparkSession, self.reading.input, checkpoint, number, before
+            )
+            notes["files"] = dataclasses.asdict(after)
+        model = self._learn_or_pass(batch, files, number)
+        if model is not None:
+            model.notes = model.notes | notes
+        return model
+
+    def _learn_or_pass(
+        self, batch: DataFrame, files: Listing | None, number: int
+    ) -> StreamingKMeansModel | None:
         model = self.estimator._latest
         with ExitStack() as cleanup:
             try:
-                source = self._open(batch, number, model or self.earlier, cleanup)
+                source = self._open(batch, files, model or self.earlier, cleanup)
                 return self._learn_from(source, model or self.earlier, number)
             except NoRows:
                 return model and model._passed(number)
@@ -156,11 +215,12 @@ class _Stream:
                     " and start again"
                 ) from None
 
-    def _open(self, batch: DataFrame, number: int, model: Any, cleanup: ExitStack) -> Source:
+    def _open(
+        self, batch: DataFrame, files: Listing | None, model: Any, cleanup: ExitStack
+    ) -> Source:
         spark, known = batch.sparkSession, saved.reading_of(model) if model else {}
-        settings, files = self.reading, None
-        if settings.input:
-            files = arrived(spark, settings.input, self.root / CHECKPOINT, number)
+        settings = self.reading
+        if files is not None:
             if not files.files:
                 raise NoRows
             log.info("Reading %s", listing([basename(file) for file in files.files], 4))
@@ -178,13 +238,21 @@ class _Stream:
         resumed = self.estimator._latest
         features = self._features(source, earlier, resumed or self.estimator)
         if resumed is None:
-            self.estimator.setParams(**features.as_params(), idCol=features.id)
+            self.estimator.setParams(
+                **features.as_params(), idCol=features.id, weightCol=features.weight
+            )
         rows = ModelInput(source, features)
         model = self.estimator.update(rows.training_rows(), number)
         if model is not None and model.hasSummary:
             used, invalid = model.summary.numRows, model.summary.numInvalid + rows.count_flawed()
         else:
             used, invalid = 0, rows.count()
+        weightless = 0
+        if features.weight:
+            weightless = rows.training_rows().where(column(features.weight) == 0).count()
+        read = rows_read(source, lambda: rows.count() + weightless)
+        found = used + invalid + weightless
+        require_all(read, found, "learnt or left out", f"batch {number} is not saved")
         allowed = self.settings.max_invalid * (used + invalid)
         if invalid > max(allowed, 0 if "max-invalid" in self.request.given else _FEW_ROWS):
             raise InputError(
@@ -195,19 +263,21 @@ class _Stream:
             log.info("Left out %s with missing or unreadable values", count(invalid, "row"))
         if model is not None and resumed is None:
             saved.remember_reading(model, source)
-            model.notes["stream"] = self.origin
         return model
 
     def _features(self, source: Source, earlier: Any, options: Any) -> Features:
         """Chosen on the first batch, and the model's own from then on."""
-        weight = options.getWeightCol()
         if earlier is None:
+            weight = options.getWeightCol()
             features = choose(source, self.choice, weight)
             for line in (*features.describe(), *cautions(source, features)):
                 log.info("%s", line)
             return dataclasses.replace(features, weight=weight)
         features = saved.features_in(source, earlier)
-        return dataclasses.replace(features, weight=weight, id=options.getIdCol() or self.choice.id)
+        weight, key = (
+            saved.column_for(source, options, earlier, name) for name in ("weightCol", "idCol")
+        )
+        return dataclasses.replace(features, weight=weight, id=key or self.choice.id)
 
     def _saved(self, model: StreamingKMeansModel) -> None:
         if model.hasSummary:
@@ -233,7 +303,4 @@ class _Stream:
             "last_batch": model.lastBatchId,
             "replaced_ids": model.replacedIds,
         }
-        draft = self.root / f".{SUMMARY}"
-        draft.write_bytes(json.dumps(summary).encode() + b"\n")
-        (self.root / SUMMARY).delete()
-        draft.rename(self.root / SUMMARY)
+        replace_file(self.root, SUMMARY, json.dumps(summary).encode() + b"\n")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,12 +10,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
+from kmeans_spark import KMeans
 from kmeans_spark.files import Location
+from kmeans_spark.ml import storage, streams
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline import stream as stream_command
 from kmeans_spark.pipeline.input import arrivals
+from kmeans_spark.pipeline.labelling import ModelInput
 
 
 @pytest.fixture
@@ -123,10 +128,129 @@ def test_a_file_that_is_still_being_written_is_waited_for(spark, save, tmp_path,
             os.utime(path, (clock[0], clock[0]))
 
     monkeypatch.setattr(arrivals, "time", SimpleNamespace(time=lambda: clock[0], sleep=sleep))
-    assert arrivals.arrived(spark, str(path.parent), checkpoint, 0).files == [f"file:{path}"]
+    batch = (spark, str(path.parent), checkpoint, 0, arrivals.Progress())
+    assert arrivals.arrived(*batch)[0].files == [f"file:{path}"]
     assert path.read_text() == "x\n1\n2\n"
     path.unlink()
-    assert arrivals.arrived(spark, str(path.parent), checkpoint, 0).files == []
+    files, progress = arrivals.arrived(*batch)
+    assert (files.files, progress) == ([], arrivals.Progress(0, ["a b.csv"]))
+
+
+@pytest.fixture
+def released(tmp_path, arrive):
+    """A stream that the first release made from in/0.csv and in/1.csv, as if it had run here."""
+    out = shutil.copytree(Path(__file__).parents[1] / "released/folders-1/stream", tmp_path / "out")
+    for file in out.glob("checkpoint/sources/0/*"):
+        file.write_text(file.read_text().replace("/tmp/example", str(tmp_path)))
+    for file in out.glob("model/*/metadata/part-00000"):
+        document = json.loads(file.read_text().replace("/tmp/example", str(tmp_path)))
+        del document["checksum"]
+        arrays = storage._arrays(pq.read_table(file.parents[1] / "data")).values()
+        file.write_text(json.dumps(document | {"checksum": storage.digest(document, arrays)}))
+    arrive("0.csv", "x\n0\n2\n10\n")
+    arrive("1.csv", "x\n4\n12\n")
+    return out
+
+
+def log_a_file(out, number, file):
+    """What Spark leaves when it is killed after listing a file, and before planning its batch."""
+    entry = {
+        "path": file.as_uri(),
+        "timestamp": int(file.stat().st_mtime * 1000),
+        "batchId": number,
+    }
+    (out / f"checkpoint/sources/0/{number}").write_text(f"v1\n{json.dumps(entry)}")
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_released_stream_goes_on_after_a_kill_between_sparks_logs(
+    command, released, arrive, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(streams, "_KEPT", 1)
+    (released / "model/version-000000000000/notes.txt").write_text("mine")
+    log_a_file(released, 2, arrive("2.csv", "x\n6\n"))
+    arrive("3.csv", "x\n14\n")
+    summary = command("stream", "--once", input=tmp_path / "in").summary
+    assert (summary["rows_used"], summary["centers"]) == (7, [[3], [12]])
+    files = [file for file in (released / "model").rglob("[!.]*") if file.is_file()]
+    assert sorted(file.name for file in files) == ["notes.txt", "part-00000", "part-00000.parquet"]
+    assert not any(str(tmp_path).encode() in file.read_bytes() for file in files)
+
+    (released / "summary.json").write_text('{"mine": 1}')
+    assert "another result" in command("stream", "--once", input=tmp_path / "in").refusal
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_released_stream_that_fell_behind_catches_up(command, released, arrive, tmp_path):
+    log_a_file(released, 2, arrive("2.csv", "x\n6\n"))
+    offsets = released / "checkpoint/offsets/1"
+    offsets.write_text(offsets.read_text().replace('"logOffset":1', '"logOffset":2'))
+    arrive("3.csv", "x\n14\n")
+    assert command("stream", "--once", input=tmp_path / "in").summary["centers"] == [[3], [12]]
+
+
+@pytest.mark.parametrize("first", [pytest.param(True, marks=pytest.mark.slow), False])
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_file_that_is_moved_out_mended_and_put_back_is_read(
+    command, request, arrive, tmp_path, first
+):
+    def stream():
+        return command("stream", "--once", input=tmp_path / "in", features="x")
+
+    if not first:
+        request.getfixturevalue("released")
+    broken = arrive("2.csv", "y\n6\n")
+    assert "needs the column x" in stream().refusal
+    broken.unlink()
+    assert "2.csv is gone" in stream().err
+    arrive("2.csv", "x\n6\n")
+    assert "Nothing has been learnt from 2.csv" in stream().err
+    arrive("3.csv", "x\n14\n")
+    done = stream()
+    assert done.summary["centers"] == ([[6], [14]] if first else [[3], [12]])
+    assert "Nothing has been learnt" not in done.err
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_batch_with_a_row_unaccounted_for_is_not_saved(
+    command, released, arrive, tmp_path, monkeypatch
+):
+    rows = ModelInput.training_rows
+    monkeypatch.setattr(ModelInput, "training_rows", lambda self: rows(self).where("x != 6"))
+    arrive("2.csv", "x\n6\n14\n")
+    done = command("stream", "--once", input=tmp_path / "in")
+    assert (done.status, "read 2 rows, but 1 were learnt" in done.err) == (1, True)
+    assert load_model(str(released / "model")).numRows == 5
+
+
+@pytest.mark.parametrize("url", ["nowhere://ann:hunter5@host/in", "nowhere://hunter5@host/in"])
+def test_credentials_in_the_input_are_refused_before_spark_can_save_them(command, url):
+    done = command("stream", "--once", input=url)
+    assert "would save the credentials" in done.refusal
+    assert "hunter5" not in done.err and not done.folder.exists()
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_warm_start_and_a_restart_keep_the_earlier_options(command, spark, arrive, tmp_path):
+    rows = spark.createDataFrame(
+        [("a", 0.0, 1.0), ("b", 10.0, 1.0)], "key string, x double, w double"
+    )
+    options = {"weightCol": "w", "idCol": "key", "handleInvalid": "impute"}
+    KMeans(featuresCols=["x"], **options).fit(rows).save(str(tmp_path / "first"))
+
+    def stream(**flags):
+        flags |= {"input": tmp_path / "in", "warm_start": tmp_path / "first"}
+        return command("stream", "--once", **flags)
+
+    arrive("a.csv", "key,x\nc,4\n")
+    assert "the earlier model's --weight-col needs the column w" in stream().refusal
+    arrive("a.csv", "key,x,w\nc,4,3\nd,10,1\ne,99,0\nf,7,-1\ng,-5,9\n")
+    where = "x is null or x > -5"
+    assert sorted(stream(where=where).summary["centers"]) == [[3], [10]]
+    arrive("b.csv", "key,x,w\nh,,1\ni,3,1\n")
+    assert stream().summary["rows_used"] == 4
+    model = load_model(str(tmp_path / "out/model"))
+    assert {name: model.getOrDefault(name) for name in options} == options
 
 
 @pytest.mark.slow
@@ -172,7 +296,7 @@ def test_a_killed_and_restarted_stream_equals_an_unbroken_one(command, arrive, t
     # In the middle of saving batch 1; then just after saving batch 2, which Spark offers again.
     assert finish(start("write_bytes", "version-000000000001 data")) == -signal.SIGKILL
     assert load_model(str(out / "model")).numRows == 200
-    assert finish(start("rename", "version-000000000002")) == -signal.SIGKILL
+    assert finish(start("rename", "version-000000000002/metadata")) == -signal.SIGKILL
     assert load_model(str(out / "model")).numRows == 600
 
     # The last run has no end of its own, and its model is read all the while.

@@ -6,6 +6,7 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
@@ -18,6 +19,7 @@ from kmeans_spark.pipeline.progress import log
 
 _UNFINISHED = re.compile(r"/[_.][^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$|~$")
 _QUIET_SECONDS, _EMPTY_SECONDS = 2.0, 30.0
+_MAX_UNREAD = 1000  # each is looked for in every batch
 
 
 def stream_reader(spark: SparkSession, files_per_batch: int | None) -> DataStreamReader:
@@ -36,19 +38,64 @@ def arrivals(spark: SparkSession, path: str, files_per_batch: int | None) -> Dat
     return reader.option("recursiveFileLookup", True).load(pattern_of(place)).select("path")
 
 
-def arrived(spark: SparkSession, path: str, checkpoint: Location, batch: int) -> Listing:
-    """The files of one batch. There may be none."""
+@dataclass(frozen=True)
+class Progress:
+    """How far a stream has read. It is saved with the model, so the two never disagree."""
+
+    entry: int = -1  # the last one read of Spark's log of files, whose numbers are not the batches'
+    unread: Sequence[str] = ()  # by path below the input: files that were gone or empty then
+
+
+def arrived(
+    spark: SparkSession, path: str, checkpoint: Location, batch: int, before: Progress
+) -> tuple[Listing, Progress]:
+    """The files of one batch, with any unread one that is back. There may be none."""
     place = Location(spark, path)
-    named = [place.at(file) for file in _named(checkpoint, batch) if not _UNFINISHED.search(file)]
-    return Listing(spark, path, [str(each) for each in _settled(named)])
+    # A kill between Spark's two logs leaves an entry that no batch ends at; the next one has it.
+    last = json.loads((checkpoint / f"offsets/{batch}").read_bytes().splitlines()[-1])["logOffset"]
+    named = _named(checkpoint, before.entry, last)
+    offered = [place.at(file) for file in named if not _UNFINISHED.search(file)]
+    files = sorted(map(str, _settled([*offered, *returned(place, before)])))
+    base = _base(place)
+    missed = [*(base + name for name in before.unread), *map(str, offered)]
+    read = set(files)
+    unread = [file.removeprefix(base) for file in missed if file not in read]
+    return Listing(spark, path, files), Progress(last, unread[-_MAX_UNREAD:])
 
 
-def _named(checkpoint: Location, batch: int) -> list[str]:
-    """From Spark's log of the batch. Its rows would leave out a file that was still empty."""
-    file = checkpoint / f"sources/0/{batch}"
-    file = file if file.exists() else checkpoint / f"sources/0/{batch}.compact"
-    entries = map(json.loads, file.read_bytes().splitlines()[1:])
-    return sorted(unquote(entry["path"]) for entry in entries if entry["batchId"] == batch)
+def returned(place: Location, progress: Progress) -> list[Location]:
+    """The unread files that now have content. Spark will not offer their names again."""
+    base = _base(place)
+    files = [place.at(base + name) for name in progress.unread]
+    return [each for each in files if each.exists() and each.size()]
+
+
+def unlearnt(place: Location, checkpoint: Location) -> Progress:
+    """For a stream with no model yet: every file that Spark has offered is unread."""
+    logs = checkpoint / "sources/0"
+    names = [each.name.partition(".")[0] for each in logs.children()] if logs.exists() else []
+    named = _named(checkpoint, -1, max(map(int, filter(str.isdigit, names)), default=-1))
+    files = [str(place.at(file)) for file in named if not _UNFINISHED.search(file)]
+    return Progress(unread=[file.removeprefix(_base(place)) for file in files])
+
+
+def _base(place: Location) -> str:
+    """The input's last folder before any wildcard, with its slash."""
+    return re.split(r"[*?\[{\\]", f"{place}/")[0].rpartition("/")[0] + "/"
+
+
+def _named(checkpoint: Location, after: int, last: int) -> list[str]:
+    """From Spark's log of files. A batch's rows would leave out a file that was still empty."""
+    paths: list[str] = []
+    for number in range(last, after, -1):
+        file = checkpoint / f"sources/0/{number}"
+        compact = not file.exists()  # It then holds all earlier entries too.
+        lines = (file.parent / f"{number}.compact" if compact else file).read_bytes().splitlines()
+        entries = map(json.loads, lines[1:])
+        paths += [unquote(entry["path"]) for entry in entries if entry["batchId"] > after]
+        if compact:
+            break
+    return sorted(paths)
 
 
 def _settled(files: Sequence[Location]) -> list[Location]:
@@ -68,7 +115,6 @@ def _settled(files: Sequence[Location]) -> list[Location]:
             seen, since = now, time.time()
     for each, (at, size) in zip(files, seen, strict=True):
         if not size:
-            log.warning(
-                "%s is %s, and will not be read later", each.name, "empty" if at else "gone"
-            )
+            state = "empty" if at else "gone"
+            log.warning("%s is %s. If that changes, a later batch reads it", each.name, state)
     return [each for each, (_, size) in zip(files, seen, strict=True) if size]

@@ -53,6 +53,9 @@ class OutputTable:
         rows.write.saveAsTable(self._new, mode="overwrite")
         self._spark.sql(f"ALTER TABLE {self._new} SET TBLPROPERTIES ('{_OWNER}' = '{self._owner}')")
 
+    def count_staged(self) -> int:
+        return self._spark.table(self._new).count()
+
     def _rename(self, name: str, target: str) -> None:
         if self._spark.catalog.tableExists(name):
             self._spark.sql(f"ALTER TABLE {name} RENAME TO {target}")

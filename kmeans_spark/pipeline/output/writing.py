@@ -34,16 +34,21 @@ def materialise(assignments: Assignments, folder: OutputFolder) -> Assignments:
     )
 
 
-def deliver(assignments: Assignments, folder: OutputFolder, settings: OutputSettings) -> None:
-    """Turn the staged Parquet into a table or CSV, if that was asked for."""
-    parquet = folder.stage / ASSIGNMENTS
+def deliver(assignments: Assignments, folder: OutputFolder, settings: OutputSettings) -> int:
+    """Turn the staged Parquet into a table or CSV if asked to, and count the rows found there."""
+    place, frame = folder.stage / ASSIGNMENTS, assignments.frame
     if folder.table:
-        folder.table.stage(assignments.frame)
-        parquet.delete()
-    elif settings.output_format == "csv":
-        _write_csv(assignments.frame, str(folder.stage / "csv"))
-        parquet.delete()
-        (folder.stage / "csv").rename(parquet)
+        folder.table.stage(frame)
+        place.delete()
+        return folder.table.count_staged()
+    reader = frame.sparkSession.read.schema("_ string")  # No column is needed for a count.
+    if settings.output_format != "csv":
+        return reader.parquet(literal(str(place))).count()
+    _write_csv(frame, str(folder.stage / "csv"))
+    place.delete()
+    (folder.stage / "csv").rename(place)
+    reader = reader.options(header=True, multiLine=True, lineSep="\n", escape='"')
+    return reader.option("maxColumns", len(frame.columns) + 1).csv(literal(str(place))).count()
 
 
 def _write_csv(frame: DataFrame, path: str) -> None:

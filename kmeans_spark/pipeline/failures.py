@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from kmeans_spark.errors import EngineError, InputError
 
@@ -40,9 +42,24 @@ def explain(error: BaseException) -> tuple[int, str]:
         return BAD_INPUT, gist(found[0])
     if isinstance(error, AnalysisException):
         return BAD_INPUT, gist(text)
-    causes = re.findall(r"^(?:Caused by)?: (.*)", text, re.MULTILINE)
-    cause = gist(causes[-1]) if causes else f"{type(error).__name__}: {gist(text)}"
-    return OTHER, f"{cause} (--verbose shows the trace)"
+    return OTHER, f"{cause(error)} (--verbose shows the trace)"
+
+
+@contextmanager
+def input_errors_unwrapped() -> Iterator[None]:
+    """Raise an InputError from a task as itself, and not as the error that Spark wraps it in."""
+    try:
+        yield
+    except Exception as error:
+        if (found := _FROM_A_WORKER.search(str(error))) and found[1] == "Input":
+            raise InputError(found[2]) from None
+        raise
+
+
+def cause(error: BaseException) -> str:
+    """The innermost of the errors that the JVM wrapped in this one."""
+    causes = re.findall(r"^(?:Caused by)?: (.*)", str(error), re.MULTILINE)
+    return gist(causes[-1]) if causes else f"{type(error).__name__}: {gist(error)}"
 
 
 def gist(message: object) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kmeans_spark.errors import InputError
 
-FORMATS = ("csv", "tsv", "parquet", "orc", "json", "libsvm")
+FORMATS = ("csv", "tsv", "parquet", "orc", "json", "libsvm", "xlsx", "npy")
 
 
 def setting(default: Any, doc: str, kind: Any = str, choices: Sequence[str] = ()) -> Any:
@@ -43,6 +43,7 @@ class InputSettings:
     format: str | None = setting(
         None, "The input's format; taken from its name and first bytes if not given.", str, FORMATS
     )
+    sheet: str | None = setting(None, "The sheet of an .xlsx workbook; the first if not given.")
     where: str | None = setting(None, "Keep only the rows that meet this SQL condition.")
     separator: str | None = setting(
         None, "Cell separator: one character, or tab, space or none. Sniffed if not given."

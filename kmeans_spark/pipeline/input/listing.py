@@ -1,49 +1,45 @@
-"""The files behind a path or a glob, and their format."""
+"""The files behind a path or a glob, and the one way in which Spark is given them."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename
+from typing import IO, Any
 from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
-from pyspark.sql.types import StringType, StructField, StructType
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.files import Location
-from kmeans_spark.ml.features import quoted
+from kmeans_spark.ml.features import column
+from kmeans_spark.pipeline.input import paths
+from kmeans_spark.pipeline.input.folders import Folders, carrier
+from kmeans_spark.pipeline.input.lakes import refuse_lake_tables
 from kmeans_spark.pipeline.input.lines import decode, splits_into_lines
-from kmeans_spark.words import listing, suggestion
+from kmeans_spark.words import suggestion
 
 HEAD_BYTES = 2**16
 MAX_HEAD_BYTES = 2**24
 MAX_UNSPLIT_BYTES = 2**28
-_GLOB = re.compile(r"[*?\[\]{}\\]")
-_COMPRESSED = re.compile(r"\.(gz|bz2|deflate|lz4|snappy|zst)$")
-_BY_EXTENSION = {
-    **dict.fromkeys(["csv", "tsv", "tab", "psv"], "csv"),
-    **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
-    **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
-    **dict.fromkeys(["libsvm", "svm", "svmlight"], "libsvm"),
-    "orc": "orc",
-}
-_BY_CONTENT = {
-    "parquet": rb"PAR1",
-    "orc": rb"(?s)ORC.{0,64}[\x00-\x08]",
-    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
-    "libsvm": rb"(#.*\n)*[-+.\deE]+( qid:\d+)?([ \t]+\d+:[-+.\deE]+)+\s",
+CONTENT, PATH, OFFSET = "_content", "_path", "_offset"
+
+# Hadoop cannot name the checksum file of a local file whose name holds a colon.
+_WITHOUT_CHECKSUMS = {
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
 }
 
 
 def literal(path: str) -> str:
     """The path as Spark must be given it, so that `data [1].csv` is not taken for a glob."""
-    return _GLOB.sub(r"\\\g<0>", path)
+    return paths.WILDCARD.sub(r"\\\g<0>", path)
 
 
 def is_glob(path: str) -> bool:
-    return bool(_GLOB.search(path))
+    return bool(paths.WILDCARD.search(path))
 
 
 def pattern_of(place: Location) -> str:
@@ -53,7 +49,9 @@ def pattern_of(place: Location) -> str:
 
 def roots_of(place: Location) -> list[Location]:
     """The files and folders that a path or a glob names."""
-    return [place] if place.exists() else place.glob()
+    if place.exists():
+        return [place]
+    return paths.expand(place) if is_glob(str(place)) else []
 
 
 class Listing:
@@ -62,24 +60,27 @@ class Listing:
         self.spark = spark
         self.given = path
         self.place = Location(spark, path)
-        self._patterns = [pattern_of(self.place)] if only is None else list(map(literal, only))
+        self._shortcut: list[str] = []  # fewer paths, under which Spark finds the same files
         self.files = self._search() if only is None else list(only)
+        refuse_lake_tables(self.place, self.files)
+        if only is None and not self.files:
+            raise InputError(
+                f"{path} holds no data files (Spark ignores names that start with _ or .)"
+            )
 
     def _search(self) -> list[str]:
         place, path = self.place, self.given
+        paths.refuse_dangling_links(place, self.roots)
         if not self.roots:
             nearby = place.parent.children() if place.parent.exists() else []
             hint = suggestion(place.name, [each.name for each in nearby])
             raise InputError(f"there is no file or folder {path}{hint}")
-        if place.is_folder() and (place / "_delta_log").exists():
-            raise InputError(f"{path} is a Delta table: read it with --table 'delta.`{path}`'")
-        reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)
-        found = map(unquote, reader.load(self._patterns).inputFiles())
-        files = sorted(file for file in found if not basename(file).startswith(("_", ".")))
-        if not files:
-            raise InputError(
-                f"{path} holds no data files (Spark ignores names that start with _ or .)"
-            )
+        self._shortcut = [str(root) for root in self.roots]
+        reader = self._reader("binaryFile", checksums=True).option("recursiveFileLookup", True)
+        found = _files_of(reader.load(self._shortcut))
+        files = [file for file in found if not paths.is_hidden(basename(file))]
+        if files != found:
+            self._shortcut = []
         return files
 
     @cached_property
@@ -87,38 +88,40 @@ class Listing:
         return roots_of(self.place)
 
     @cached_property
-    def _base(self) -> str:
-        """The path itself, or a glob's last folder before any wildcard."""
-        path = str(self.place)
-        return path if self.place.exists() else _GLOB.split(path)[0].rpartition("/")[0]
+    def folders(self) -> Folders:
+        """Those below the path itself, or below a glob's last folder before any wildcard."""
+        base = str(self.place)
+        if not self.place.exists():
+            base = paths.WILDCARD.split(base)[0].rpartition("/")[0]
+        return Folders(base.rstrip("/"), self.files)
+
+    @property
+    def partition_names(self) -> list[str]:
+        """The keys of folders such as day=2024-01-31 below the input's root."""
+        return self.folders.names
 
     def locate(self, file: str) -> Location:
         return self.place.at(file)
 
-    def format(self) -> str:
-        by_format: dict[str | None, str] = {}
-        for file in self.files:
-            extension = _COMPRESSED.sub("", file.lower()).rpartition(".")[2]
-            by_format.setdefault(_BY_EXTENSION.get(extension), file)
-        if len(by_format.keys() - {None}) > 1:
-            names = [basename(file) for file in by_format.values()]
-            raise InputError(
-                f"{self.given} holds files of several formats ({listing(names)});"
-                " choose some with a glob, such as '*.csv'"
-            )
-        named = next(filter(None, by_format), None)
-        first = self.locate(by_format[named])
-        head = first.head(4096)
-        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError(f"{first.name} is a workbook or a zip archive; save it as CSV")
-        by_content = (name for name, start in _BY_CONTENT.items() if re.match(start, head))
-        return named or next(by_content, "csv")
+    def name_of(self, file: str) -> str:
+        """The name that tells of the file's format."""
+        return basename(file)
+
+    def size_of(self, file: str) -> int:
+        return self.locate(file).size()
+
+    def open(self, file: str) -> IO[bytes]:
+        return paths.seekable(self.spark, self.locate(file))
+
+    def first_bytes(self, file: str, size: int) -> bytes:
+        """Up to `size` bytes, decompressed."""
+        return self.locate(file).head(size)
 
     def head(self, file: str, encoding: str) -> str:
         """The first whole lines of a file: twenty or more, unless they are enormous."""
         size = HEAD_BYTES
         while True:
-            data = self.locate(file).head(size)
+            data = self.first_bytes(file, size)
             text = decode(data, encoding, whole=False).lstrip("\N{BYTE ORDER MARK}")
             if len(data) < size:
                 return text + "\n"
@@ -128,44 +131,110 @@ class Listing:
                 raise InputError(f"its first line is longer than {MAX_HEAD_BYTES >> 20} MB")
             size *= 16
 
-    @cached_property
-    def partition_names(self) -> list[str]:
-        """The keys of folders such as day=2024-01-31 below the input's root."""
-        below = str(self.locate(self.files[0])).removeprefix(self._base).split("/")[:-1]
-        return [unquote(folder.partition("=")[0]) for folder in below if "=" in folder]
+    def require_at_most(self, size: int, files: Sequence[str], kind: str, remedy: str) -> None:
+        """Refuse a file that is too large for the one task that must hold it whole."""
+        for file in files:
+            if self.size_of(file) > size:
+                raise InputError(
+                    f"{basename(file)}: {kind} can be at most {size >> 20} MB; {remedy}"
+                )
 
-    def load(self, reader: DataFrameReader, files: Sequence[str] | None = None) -> DataFrame:
-        if self.partition_names:
-            reader = reader.option("basePath", self._base)
-        else:  # without this, Spark passes over the files in subfolders
-            reader = reader.option("recursiveFileLookup", True)
-        if files is None or len(files) == len(self.files):
-            return reader.load(self._patterns)
-        return reader.load([literal(file) for file in files])
+    def schema(self, format: str, files: Sequence[str]) -> T.StructType:
+        """The columns of Parquet or ORC files, merged by name."""
+        options = {"mergeSchema": True, "recursiveFileLookup": True}
+        return self._scan(format, None, files, options).schema
+
+    def load(
+        self, format: str, schema: T.StructType, files: Sequence[str], *more: Column, **options: Any
+    ) -> DataFrame:
+        """Exactly these files: the schema's columns, `more`, and each folder key's `carrier`."""
+        names, folders = schema.names, self.folders
+        if folders.are_regular(names):
+            # The values are declared as text, or Spark would turn store=0001 into 1.
+            keys = [T.StructField(name, T.StringType()) for name in folders.names]
+            schema, values = T.StructType([*schema, *keys]), list(map(column, folders.names))
+            options["basePath"] = folders.base
+        else:
+            values = list(map(folders.from_path, folders.names))
+            options["recursiveFileLookup"] = True
+        frame = self._scan(format, schema, files, options)
+        if "basePath" in options:
+            _require_every_folder(frame, files)
+        carried = [value.alias(carrier(position)) for position, value in enumerate(values)]
+        if not (carried or more):
+            return frame
+        return frame.select(*map(column, names), *more, *carried)
+
+    def _scan(
+        self,
+        format: str,
+        schema: T.StructType | None,
+        files: Sequence[str],
+        options: dict[str, Any],
+    ) -> DataFrame:
+        wanted = set(map(paths.canonical, files))
+        checksums = not any(":" in basename(file) for file in files)
+        # A file that arrives after the listing spoils the shortcut.
+        shortcut = self._shortcut if len(files) == len(self.files) else []
+        for given in filter(None, [shortcut, list(files)]):
+            reader = self._reader(format, checksums).options(**options)
+            frame = (reader if schema is None else reader.schema(schema)).load(given)
+            if not (odd := wanted ^ set(map(paths.canonical, _files_of(frame)))):
+                return frame
+        raise InputError(
+            f"Spark would not read {min(odd)} as listed; has it been moved or renamed?"
+        )
+
+    def _reader(self, format: str, checksums: bool) -> DataFrameReader:
+        """One that takes paths literally and skips no file, whatever the site's defaults."""
+        strict = {"__globPaths__": False, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
+        reader = self.spark.read.format(format).options(**strict)
+        return reader if checksums else reader.options(**_WITHOUT_CHECKSUMS)
+
+    def contents(self, files: Sequence[str]) -> DataFrame:
+        """A row for each file as it is stored: CONTENT, PATH, OFFSET and the folders' values."""
+        return self._bytes("binaryFile", self.spark.read.load([], "binaryFile").schema, files)
+
+    def text(self, files: Sequence[str], whole: bool) -> DataFrame:
+        """As `contents`, but decompressed, and with a row for each line unless `whole`."""
+        return self._bytes("text", T.StructType().add("value", "string"), files, wholetext=whole)
+
+    def _bytes(
+        self, format: str, schema: T.StructType, files: Sequence[str], **options: Any
+    ) -> DataFrame:
+        columns = [
+            F.col(schema.names[-1]).cast("binary").alias(CONTENT),
+            F.col("_metadata.file_path").alias(PATH),
+            F.col("_metadata.file_block_start").alias(OFFSET),
+        ]
+        return self.load(format, schema, files, *columns, **options).drop(*schema.names)
 
     def lines(self, encoding: str, files: Sequence[str] | None = None) -> DataFrame:
         """The files in the form that `lines.pieces` takes."""
-        reader = self.spark.read
-        if splits_into_lines(encoding):
-            reader, content = reader.format("text"), "value"
-            fields = [StructField(content, StringType())]
-        else:
-            if any(self.locate(file).size() > MAX_UNSPLIT_BYTES for file in files or self.files):
-                raise InputError(
-                    f"a file in {encoding} can be at most {MAX_UNSPLIT_BYTES >> 20} MB;"
-                    " convert it to UTF-8"
-                )
-            reader, content = reader.format("binaryFile"), "content"
-            fields = self.spark.read.format("binaryFile").load([]).schema.fields
-        # Partition values are declared as text, or Spark would turn store=0001 into 1.
-        keys = [StructField(name, StringType()) for name in self.partition_names]
-        lines = self.load(reader.schema(StructType([*fields, *keys])), files).selectExpr(
-            f"cast({content} as binary) as _line",
-            "xxhash64(_metadata.file_path) as _file" if len(self.files) > 1 else "0 as _file",
-            "_metadata.file_block_start as _offset",
-            *(quoted(name) for name in self.partition_names),
-        )
-        return by_position(lines)
+        files, whole = files or self.files, not splits_into_lines(encoding)
+        if whole:
+            kind = f"a file in {encoding}"
+            self.require_at_most(MAX_UNSPLIT_BYTES, files, kind, "convert it to UTF-8")
+        file = F.xxhash64(PATH) if len(self.files) > 1 else F.lit(0)
+        return by_position(self.text(files, whole).withColumn(PATH, file))
+
+
+def _files_of(frame: DataFrame) -> list[str]:
+    """Without the summaries that Spark lists beside Parquet files, and never scans."""
+    files = map(unquote, frame.inputFiles())
+    return sorted(
+        file for file in files if not basename(file).startswith(("_metadata", "_common_metadata"))
+    )
+
+
+def _require_every_folder(frame: Any, files: Sequence[str]) -> None:
+    """`inputFiles` names even the files of folders that Spark did not take for partitions."""
+    leaf = frame._jdf.queryExecution().analyzed().collectLeaves().head()
+    if leaf.nodeName() == "LogicalRelation":
+        scanned = leaf.relation().location().partitionSpec().partitions().size()
+        listed = len({file.rpartition("/")[0] for file in files})
+        if scanned != listed:
+            raise EngineError(f"Spark would read {scanned} of the input's {listed} folders")
 
 
 def by_position(frame: DataFrame) -> DataFrame:

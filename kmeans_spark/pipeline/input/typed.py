@@ -1,8 +1,7 @@
-"""Input whose columns have types: Parquet, ORC, JSON Lines and catalogue tables."""
+"""Input whose columns have types: Parquet, ORC, JSON, NumPy's files and catalogue tables."""
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,17 +9,21 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
 
 from kmeans_spark.engine.plans import with_udf_inputs
-from kmeans_spark.errors import InputError
-from kmeans_spark.ml.features import quoted
+from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.ml.features import column
 from kmeans_spark.pipeline.failures import gist
 from kmeans_spark.pipeline.input import cells
+from kmeans_spark.pipeline.input.columnar import read_columnar
+from kmeans_spark.pipeline.input.json_files import read_json
 from kmeans_spark.pipeline.input.listing import Listing, by_position
+from kmeans_spark.pipeline.input.loaded import Loaded, refuse_twins, with_folder_columns
+from kmeans_spark.pipeline.input.matrices import read_matrices
 from kmeans_spark.pipeline.input.passes import Batches, per_partition
 from kmeans_spark.pipeline.input.source import (
     FLAW,
@@ -37,11 +40,6 @@ from kmeans_spark.pipeline.settings import InputSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-_NANOSECONDS = (
-    "Spark cannot read timestamps in nanoseconds. Save them in microseconds: in pandas, "
-    'to_parquet(..., coerce_timestamps="us", allow_truncated_timestamps=True)'
-)
-
 
 class Typed(Source):
     filtered = True
@@ -56,65 +54,74 @@ class Typed(Source):
     ) -> None:
         super().__init__(settings, files, keep)
         self.description = {"format": format}
+        origin = str(settings.input or settings.table)
         try:
-            frame = self._load(spark, format)
-        except Exception as error:  # Spark 3.5 wraps what a task finds wrong with a file's types.
-            nanoseconds = "TIMESTAMP(NANOS" in str(error)
-            if not (nanoseconds or isinstance(error, AnalysisException)):
-                raise
-            cause = _NANOSECONDS if nanoseconds else gist(error)
-            raise InputError(f"{settings.input or settings.table}: {cause}") from None
-        self._frame = self._where(frame)
-        self._types = {
-            each.name: each.dataType for each in frame.schema if each.name not in (FLAW, UNREADABLE)
-        }
-        self._describe_columns(format)
+            loaded = self._load(spark, format)
+        except AnalysisException as error:
+            raise InputError(f"{origin}: {gist(error)}") from None
+        self.notes += loaded.notes
+        frame, from_folders = loaded.frame, set[str]()
+        if files is not None:
+            frame, from_folders = with_folder_columns(frame, files.folders)
+        self._types = {each.name: each.dataType for each in frame.schema if each.name != FLAW}
+        if FLAW in frame.columns:
+            nothing = F.lit(None).cast("map<string, string>").alias(UNREADABLE)
+            frame = frame.select(*map(column, self._types), FLAW, nothing)
+        else:
+            frame = with_sound_rows(frame)
+        try:
+            self._frame = self._where(frame)
+            if format in ("json", "npy"):  # the others cost no parsing
+                self._frame = self._kept(self._frame)
+            self._describe_columns(loaded, from_folders)
+            if loaded.rows not in (None, self.rows) and not settings.where:
+                raise EngineError(
+                    f"{origin} has {loaded.rows:,} records, but gave {self.rows:,} rows"
+                )
+        except BaseException:
+            self.close()
+            raise
 
-    def _load(self, spark: SparkSession, format: str) -> DataFrame:
+    def _load(self, spark: SparkSession, format: str) -> Loaded:
         if self.listing is None:
             frame = spark.table(str(self.settings.table))
             self.files = [unquote(uri) for uri in frame.inputFiles()]
-            return with_sound_rows(frame)
-        reader = spark.read.format(format)
-        if format != "json":
-            for file in {self.files[0], self.files[-1]}:
-                if not self.listing.locate(file).head(4).startswith((b"PAR", b"ORC")):
-                    raise InputError(f"{file} is not in the {format} format")
-            # Otherwise the columns are those of whichever file Spark happens to open.
-            return with_sound_rows(self.listing.load(reader.option("mergeSchema", True)))
-        head = self.listing.locate(self.files[0]).head(64).removeprefix(codecs.BOM_UTF8)
-        spans_lines = head.lstrip().startswith((b"[", b"{\n", b"{\r"))
-        reader = reader.options(columnNameOfCorruptRecord=FLAW, multiLine=spans_lines)
-        frame = self.listing.load(reader)
-        if frame.columns in ([], [FLAW]):
-            raise InputError(f"{self.settings.input} holds no JSON objects")
-        # Uncached, Spark finds broken lines only among the columns that a query happens to parse.
-        self.keep = self.keep or FLAW in frame.columns
-        frame = self._kept(frame)
-        if FLAW not in frame.columns:
-            return with_sound_rows(frame)
-        flaw = F.concat(F.lit('the line is not JSON: "'), F.translate(FLAW, '"', "'"), F.lit('"'))
-        names = [quoted(name) for name in frame.columns if name != FLAW]
-        nothing = F.lit(None).cast("map<string, string>")
-        return frame.select(*names, flaw.alias(FLAW), nothing.alias(UNREADABLE))
+            refuse_twins(frame.columns, str(self.settings.table))
+            return Loaded(frame)
+        if format == "json":
+            return read_json(self.listing, self.settings.encoding)
+        if format == "npy":
+            return read_matrices(self.listing)
+        return read_columnar(self.listing, format)
 
-    def _describe_columns(self, format: str) -> None:
+    def _describe_columns(self, loaded: Loaded, from_folders: Collection[str]) -> None:
         kinds = {name: _kind(data_type) for name, data_type in self._types.items()}
-        # Spark types a JSON field as text on meeting one word among its numbers.
-        surveyed = ("number", "text") if format == "json" else ("number",)
+        # A JSON field is text if it has one word among its numbers.
+        surveyed = ("number", "text") if self.description["format"] == "json" else ("number",)
         names = [name for name, kind in kinds.items() if kind in surveyed]
-        columns = by_position(self._frame.select(FLAW, *map(quoted, names)))
+        columns = by_position(self._frame.select(FLAW, *map(column, names)))
         look = partial(_survey, names, self.settings.missing_values)
         survey = Survey.total(per_partition(columns, look))
         self.rows, self.flawed = survey.rows, survey.flawed
-        folders = self.listing.partition_names if self.listing else []
         for name, kind in kinds.items():
             tally = survey.tally(name)
-            if kind == "text" and tally.written > tally.numbers["."]:
+            if (
+                kind == "text"
+                and name in names
+                and name not in from_folders
+                and (name in loaded.mixed or tally.written > tally.numbers["."])
+            ):
                 self.fields.append(Field.of_text(name, tally, tally.numbers["."]))
             else:
                 self.fields.append(
-                    Field(name, kind, tally, from_folders=name in folders, surveyed=name in names)
+                    Field(
+                        name,
+                        kind,
+                        tally,
+                        from_folders=name in from_folders,
+                        surveyed=name in names,
+                        is_index=name in loaded.indexes,
+                    )
                 )
 
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
@@ -125,16 +132,16 @@ class Typed(Source):
         unreadable: list[Column] = []
         for name in numbers:
             kind = _kind(self._types[name])
+            values = column(name)
             if kind == "text":
-                column = texts[name] = F.col(quoted(name))
-                views[name] = _as_number(column, self.settings.decimal or ".", markers)
-                is_word = views[name].isNull() & ~F.trim(column).isin(*cells.MISSING, *markers)
-                unreadable += [F.lit(name), F.when(is_word, column)]
+                texts[name] = values
+                views[name] = _as_number(values, self.settings.decimal or ".", markers)
+                is_word = views[name].isNull() & ~F.trim(values).isin(*cells.MISSING, *markers)
+                unreadable += [F.lit(name), F.when(is_word, values)]
             elif kind == "boolean":
-                views[name] = F.col(quoted(name)).cast("double")
+                views[name] = values.cast("double")
             elif numeric_markers:
-                column = F.col(quoted(name))
-                views[name] = F.when(~column.isin(numeric_markers), column)
+                views[name] = F.when(~values.isin(numeric_markers), values)
         frame = self._frame
         if texts:
             frame = with_udf_inputs(frame, texts).withColumn(UNREADABLE, F.create_map(*unreadable))
@@ -159,18 +166,18 @@ def _survey(names: Sequence[str], markers: Sequence[str], batches: Batches) -> S
         flaws, *columns = batch.columns
         survey.rows += len(flaws)
         survey.flawed += len(flaws) - flaws.null_count
-        for name, column in zip(names, columns, strict=True):
-            if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-                survey.tally(name).add_text(cells.trimmed(column), markers)
+        for name, values in zip(names, columns, strict=True):
+            if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+                survey.tally(name).add_text(cells.trimmed(values), markers)
             else:
-                survey.tally(name).add_numbers(column, markers)
+                survey.tally(name).add_numbers(values, markers)
     return survey
 
 
-def _as_number(column: Column, decimal: str, markers: Sequence[str]) -> Column:
+def _as_number(values: Column, decimal: str, markers: Sequence[str]) -> Column:
     def convert(texts: Any) -> pd.Series:
         array = pa.array(texts.to_numpy(dtype=object), pa.string(), from_pandas=True)
         return cells.convert(cells.trimmed(array), decimal, markers)[0].to_pandas()
 
     convert.__annotations__ = {}  # Spark would take them for a declaration of the UDF's kind
-    return pandas_udf(convert, "double")(column)  # type: ignore[call-overload]
+    return pandas_udf(convert, "double")(values)  # type: ignore[call-overload]

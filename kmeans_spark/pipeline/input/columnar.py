@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from posixpath import basename
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
+from pyarrow import orc
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -40,15 +41,17 @@ class _Group:
 def read_columnar(files: Listing, format: str) -> Loaded:
     ends = [files.files[0], *files.files[1:][-1:]]
     footers = [_footer(files, format, file) for file in ends]
-    schema = None
+    merged = None
     # Spark merges the footers in parallel, but gives up on any two types and on nanoseconds.
     if not any(map(_nanoseconds, footers)):
         with suppress(PySparkException, Py4JJavaError):
-            schema = files.schema(format, files.files)
-    if schema is None:
+            merged = files.merged(format, files.files)
+    if merged is None:
         loaded = _reconciled(_groups(files, format))
+    elif files.partition_names:
+        loaded = Loaded(files.load(format, merged.schema, files.files))
     else:
-        loaded = Loaded(files.load(format, schema, files.files))
+        loaded = Loaded(merged)
     for footer in footers:
         # A plain range is described there rather than named, and has no column.
         described = (footer.pandas_metadata or {}).get("index_columns", ())
@@ -57,18 +60,26 @@ def read_columnar(files: Listing, format: str) -> Loaded:
 
 
 def _footer(files: Listing, format: str, file: str) -> pa.Schema:
-    """A Parquet file's columns as Arrow sees them, having refused what Spark cannot read."""
+    """Refuse what Spark cannot read. Of Parquet, give the columns as Arrow sees them."""
     name = basename(file)
     with files.open(file) as stream:
         if stream.read(3) != format[:3].upper().encode():
             raise InputError(f"{name} is not in the {format} format; give --format, or use a glob")
         try:
-            # Not `read_schema`, which would call Spark's own 96-bit timestamps nanoseconds.
-            reader = partial(pq.ParquetFile, coerce_int96_timestamp_unit="us")
-            schema = reader(stream).schema_arrow if format == "parquet" else pa.schema([])
+            if format == "orc":
+                schema = orc.ORCFile(stream).schema
+            else:  # `read_schema` would call Spark's own 96-bit timestamps nanoseconds
+                schema = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").schema_arrow
         except (pa.ArrowException, OSError):  # encrypted, or damaged: Spark will say
             return pa.schema([])
     refuse_twins(schema.names, name)
+    if format == "orc":
+        if odd := next((each for each in schema if "`" in f"{each.name}{each.type}"), None):
+            raise InputError(
+                f"{name}: Spark misreads a backtick in an ORC name, as in {odd.name}; rename the"
+                " column, or save the table as Parquet"
+            )
+        return pa.schema([])
     for each in schema:
         for leaf in _leaves(each.type):
             remedy = None
@@ -102,7 +113,7 @@ def _nanoseconds(footer: pa.Schema) -> dict[str, bool]:
 def _groups(files: Listing, format: str) -> list[_Group]:
     def schema_of(file: str) -> T.StructType:
         try:
-            return files.schema(format, [file])
+            return files.merged(format, [file]).schema
         except (PySparkException, Py4JJavaError) as error:
             raise InputError(
                 f"{basename(file)} cannot be read ({cause(error)}); save it again, or leave it out"

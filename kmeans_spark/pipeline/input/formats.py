@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from posixpath import basename
 
+from py4j.protocol import Py4JJavaError
+
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.pipeline.failures import cause
+from kmeans_spark.pipeline.input.listing import HEAD_BYTES, Listing
 from kmeans_spark.words import listing
 
 _COMPRESSED = re.compile(r"\.(gz|bz2|deflate|lz4|snappy|zst)$")
@@ -63,7 +66,7 @@ _FOREIGN = [
     (rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01", "a Stata file", _with_pandas("read_stata(path)")),
     (rb"RD[XA][23]\n|X\n\x00\x00\x00", "an R data file", "save it with write.csv"),
     (rb"SEQ[\x04-\x06]", "a Hadoop sequence file", _EXPORT),
-    (rb"(?s).{257}ustar[\x00 ]", "a tar archive", _UNPACK),
+    (rb"(?s).{257}ustar(  )?\x00", "a tar archive", _UNPACK),
     (rb"7z\xbc\xaf", "a 7z archive", _UNPACK),
     (rb"Rar!\x1a", "a RAR archive", _UNPACK),
     (rb"\xfd7zXZ", "compressed with xz", _UNPACK),
@@ -99,7 +102,7 @@ def format_of(files: Listing, given: str | None) -> str:
     by_format: dict[str | None, str] = {}
     heads: dict[str | None, bytes] = {}
     for extension, file in list(by_extension.items())[:32]:
-        head = files.first_bytes(file, 2**16)
+        head = _head(files, file)
         format = _signed(head)
         if format is None and given is None:
             _refuse_foreign(files.name_of(file), extension, head)
@@ -116,6 +119,17 @@ def format_of(files: Listing, given: str | None) -> str:
     return next(
         (name for name, start in _TEXT_STARTS.items() if re.match(start, heads[None])), "csv"
     )
+
+
+def _head(files: Listing, file: str) -> bytes:
+    try:
+        return files.first_bytes(file, HEAD_BYTES)
+    except Py4JJavaError as error:
+        if not _COMPRESSED.search(file) or "FileNotFound" in str(error):
+            raise
+        raise InputError(
+            f"{basename(file)} cannot be decompressed ({cause(error)}); {_UNPACK}, or copy it again"
+        ) from None
 
 
 def _extension(name: str) -> str:

@@ -16,7 +16,7 @@ from kmeans_spark.pipeline.input.loaded import refuse_twins
 MAX_KEYS = 50_000
 AS_RECORDS = 'save one object for each row, as pandas does with to_json(orient="records")'
 # Any number that a double may fail to hold: a long integer, a long fraction or a huge exponent.
-_LONG_NUMBER = re.compile(r"(?<![\d.])(?:\d{16}|\d+\.\d{16,}?(?<=[\d.]{19})|[\d.]+[eE][-+]?\d{3})")
+_LONG_NUMBER = re.compile(r"(?<![\d.])(?:\d{16}|[0.]*[1-9][\d.]{18}|[\d.]+[eE][-+]?\d{3})")
 _NUMBERS = {"int", "float", "long", "huge", "precise"}
 
 

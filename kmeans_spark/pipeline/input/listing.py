@@ -51,7 +51,7 @@ def roots_of(place: Location) -> list[Location]:
     """The files and folders that a path or a glob names."""
     if place.exists():
         return [place]
-    return paths.expand(place) if is_glob(str(place)) else []
+    return [place.at(path) for path in paths.visible(map(str, place.glob()), place)]
 
 
 class Listing:
@@ -61,7 +61,7 @@ class Listing:
         self.given = path
         self.place = Location(spark, path)
         self._shortcut: list[str] = []  # fewer paths, under which Spark finds the same files
-        self.files = self._search() if only is None else list(only)
+        self.files = self._search() if only is None else paths.visible(only, self.place)
         refuse_lake_tables(self.place, self.files)
         if only is None and not self.files:
             raise InputError(
@@ -89,11 +89,7 @@ class Listing:
 
     @cached_property
     def folders(self) -> Folders:
-        """Those below the path itself, or below a glob's last folder before any wildcard."""
-        base = str(self.place)
-        if not self.place.exists():
-            base = paths.WILDCARD.split(base)[0].rpartition("/")[0]
-        return Folders(base.rstrip("/"), self.files)
+        return Folders(paths.base_of(self.place), self.files)
 
     @property
     def partition_names(self) -> list[str]:
@@ -139,10 +135,10 @@ class Listing:
                     f"{basename(file)}: {kind} can be at most {size >> 20} MB; {remedy}"
                 )
 
-    def schema(self, format: str, files: Sequence[str]) -> T.StructType:
-        """The columns of Parquet or ORC files, merged by name."""
+    def merged(self, format: str, files: Sequence[str]) -> DataFrame:
+        """Parquet or ORC files, merged by column name, without their folders' values."""
         options = {"mergeSchema": True, "recursiveFileLookup": True}
-        return self._scan(format, None, files, options).schema
+        return self._scan(format, None, files, options)
 
     def load(
         self, format: str, schema: T.StructType, files: Sequence[str], *more: Column, **options: Any

@@ -36,6 +36,8 @@ def refuse_twins(names: Iterable[str], origin: str) -> None:
 
 def with_folder_columns(frame: DataFrame, folders: Folders) -> tuple[DataFrame, set[str]]:
     """The carriers as named columns, and those names. A file's own value outranks its folder's."""
+    if not folders.names:
+        return frame, set()
     own = {each.name.lower(): each for each in frame.schema}
     columns = {name: column(name) for name in frame.columns}
     added = set()
@@ -49,6 +51,4 @@ def with_folder_columns(frame: DataFrame, folders: Folders) -> tuple[DataFrame, 
             kind = kind if integers or kind == twin.dataType else T.StringType()
             mine = column(twin.name) if integers else column(twin.name).cast(kind)
             columns[twin.name] = F.coalesce(mine, value.cast(kind))
-    if folders.names:
-        frame = frame.select(*(value.alias(name) for name, value in columns.items()))
-    return frame, added
+    return frame.select(*(value.alias(name) for name, value in columns.items())), added

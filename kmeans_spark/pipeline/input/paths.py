@@ -6,7 +6,7 @@ import glob
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from posixpath import basename
 from typing import IO, Any
@@ -29,17 +29,23 @@ def canonical(path: str) -> str:
     return re.sub(r"^([\w+.-]+):///", r"\1:/", path)
 
 
-def expand(pattern: Location) -> list[Location]:
-    """What a glob matches. As in a shell, a wildcard matches no hidden name."""
-    fixed = WILDCARD.split(str(pattern))[0].rpartition("/")[0]
-    parts = re.split("[/{,}]", str(pattern).removeprefix(fixed))
+def base_of(place: Location) -> str:
+    """The path itself, or a glob's last folder before any wildcard."""
+    path = str(place)
+    return (path if place.exists() else WILDCARD.split(path)[0].rpartition("/")[0]).rstrip("/")
+
+
+def visible(found: Iterable[str], place: Location) -> list[str]:
+    """The paths with no hidden name below the base. As in a shell, `*` matches no such name."""
+    base = base_of(place)
+    parts = re.split("[/{,}]", str(place).removeprefix(base))
     asked_for = [part for part in parts if is_hidden(part)]
     return [
-        match
-        for match in pattern.glob()
+        path
+        for path in found
         if all(
             not is_hidden(name) or any(fnmatchcase(name, part) for part in asked_for)
-            for name in str(match).removeprefix(fixed).split("/")
+            for name in canonical(path).removeprefix(base).split("/")
         )
     ]
 

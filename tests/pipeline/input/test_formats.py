@@ -188,7 +188,9 @@ REFUSED = {
     "cut.parquet": (TABLE.to_parquet()[:-20], "cut.parquet cannot be read"),
     "half.parquet": (TABLE.astype({"x": "float16"}).to_parquet(), "x, of type float16.*float32"),
     "twins.parquet": (TABLE.assign(X=1).to_parquet(), "x and X.*rename"),
-    "twins.orc": (TABLE.assign(X=1).to_orc(), "(?i)`x`.*rename|x and X.*rename"),
+    "twins.orc": (TABLE.assign(X=1).to_orc(), "x and X.*rename"),
+    "tick.orc": (TABLE.assign(**{"a`b": 1}).to_orc(), "backtick.*a`b; rename"),
+    "bad.csv.gz": (b"x\n1\n", "cannot be decompressed"),
 }
 
 

@@ -68,6 +68,7 @@ def test_a_value_that_spans_lines_far_below_the_head_is_refused():
         ("0.5 9007199254740993", "string"),
         ("1 18446744073709551616", "decimal(38,0)"),
         ("0.5 0.12345678901234567890123", "string"),
+        ("0.5 12345678901234.123456789", "string"),
         ("1e999", "string"),
         ("[0.5] [9007199254740993]", "array<string>"),
         ('{"a":1} {"b":[]}', "struct<a:bigint,b:array<string>>"),

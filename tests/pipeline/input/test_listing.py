@@ -83,6 +83,8 @@ def test_a_wildcard_matches_no_work_in_progress(spark, tree):
     assert names("*") == names("") == ["a.csv", "b.csv"]
     assert names("*/*") == ["b.csv"]
     assert names("_o*") == ["e.csv"]
+    arrived = [f"file:{folder}/a.csv", f"file:{folder}/_temporary/0/c.csv"]
+    assert Listing(spark, f"{folder}/*", arrived).files == arrived[:1]
 
 
 @pytest.mark.parametrize("pattern", ["", "*", "*/*.csv", "sub/{a,gone}.csv", "sub/gone.csv"])
@@ -125,7 +127,8 @@ def test_a_file_that_arrives_after_the_listing_is_not_read(spark, tree):
 
 def test_a_listed_file_that_spark_would_pass_over_is_an_error(spark, tree):
     folder = tree("a.csv", "_b.csv")
-    files = Listing(spark, str(folder), [f"file:{folder}/a.csv", f"file:{folder}/_b.csv"])
+    files = Listing(spark, str(folder))
+    files.files.append(f"file:{folder}/_b.csv")
     with pytest.raises(InputError, match=r"would not read .*_b\.csv"):
         files.lines("utf-8")
 

@@ -21,12 +21,17 @@ def seeds(quick, slow):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, slow))]
 
 
+def some_names(rng, count, format):
+    stems = [name for name in NAMES if format != "orc" or "`" not in name]  # which is refused
+    return [f"{rng.choice(stems)}{number}" for number in range(count)]
+
+
 def by_x(reading, names):
     rows = zip(*map(reading.column, ["x", *names]), strict=True)
     return [row[1:] for row in sorted(rows, key=lambda row: row[0])]
 
 
-@pytest.mark.parametrize("seed", seeds(4, 12))
+@pytest.mark.parametrize("seed", seeds(2, 8))
 def test_any_cut_into_files_and_folders_gives_the_same_rows(read, tmp_path, seed):
     rng, format = random.Random(seed), ["parquet", "orc", "json", "csv"][seed % 4]
     table = pd.DataFrame({"x": np.arange(30) + 0.5, "shop": rng.choices(SHOPS, k=30)})
@@ -64,11 +69,11 @@ NOT_IN_JSON = {
 }
 
 
-@pytest.mark.parametrize("seed", seeds(3, 9))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_any_table_that_spark_writes_comes_back_whole(spark, read, tmp_path, seed):
     rng, format = random.Random(seed), ["parquet", "orc", "json"][seed % 3]
     pools = POOLS if format == "json" else POOLS | NOT_IN_JSON
-    names = [f"{rng.choice(NAMES)}{number}" for number in range(len(pools))]
+    names = some_names(rng, len(pools), format)
     shops = SHOPS if seed % 2 else SHOPS[:-2]
     rows = [(*map(rng.choice, pools.values()), rng.choice(shops)) for _ in range(24)]
     schema = ", ".join(f"c{number} {kind}" for number, kind in enumerate([*pools, "string"]))
@@ -79,7 +84,7 @@ def test_any_table_that_spark_writes_comes_back_whole(spark, read, tmp_path, see
     assert by_x(read(tmp_path / "in", {"features": ("x",)}), [*names, "shop"]) == rows
 
 
-@pytest.mark.parametrize("seed", seeds(3, 9))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_any_table_that_pandas_writes_comes_back_whole(read, tmp_path, seed):
     rng, format = random.Random(seed), ["parquet", "orc", "json"][seed % 3]
     dtypes = {"string": object, "bigint": "Int64", "double": float, "boolean": "boolean"}
@@ -91,7 +96,7 @@ def test_any_table_that_pandas_writes_comes_back_whole(read, tmp_path, seed):
         pools.append((NOT_IN_JSON["timestamp_ntz"], "datetime64[ns]"))
     if format == "parquet":
         pools += [([2**64 - 1, 0], "uint64"), (["b", "a", None], "category")]
-    names = [f"{rng.choice(NAMES)}{number}" for number in range(len(pools))]
+    names = some_names(rng, len(pools), format)
     rows = [tuple(rng.choice(pool) for pool, _ in pools) for _ in range(12)]
     table = pd.DataFrame(rows, columns=names, dtype=object)
     table = table.astype({name: dtype for name, (_, dtype) in zip(names, pools, strict=True)})

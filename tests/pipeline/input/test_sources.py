@@ -104,8 +104,8 @@ def test_a_column_that_passes_through_is_retyped_only_if_nothing_is_lost(read, s
     text = "x,n,long,tel,word\n1,5,12345678901234567891,+471,7\n2,NA,2,+472,seven\n"
     reading = read(save(text), {"features": ("x",)})
     assert [row[1:5] for row in reading.rows] == [
-        (5, "12345678901234567891", "+471", "7"),
-        (None, "2", "+472", "seven"),
+        ("5", "12345678901234567891", "+471", "7"),
+        ("NA", "2", "+472", "seven"),
     ]
 
 

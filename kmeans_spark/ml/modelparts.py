@@ -173,7 +173,7 @@ class Remote(Parts):
         self._write_lines([content.decode().rstrip("\n")])
 
     def _write_lines(self, lines: list[str]) -> None:
-        text = self._spark.createDataFrame(pa.table({"value": pa.array(lines, pa.string())}))
+        text = self._spark.createDataFrame([(line,) for line in lines], "value string")
         text.coalesce(1).write.mode("overwrite").text(self._path)
 
     def _write(self, content: Any) -> None:

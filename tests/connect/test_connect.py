@@ -141,6 +141,18 @@ def test_what_is_not_a_model_is_neither_loaded_nor_overwritten(spark, model, tmp
         KMeansModel.load(str(tmp_path))
     with pytest.raises(InputError, match="not a saved model"):
         model.write().overwrite().save(str(tmp_path))
+    path = tmp_path / "model"
+    model.save(str(path))
+    (path / "data/notes.txt").write_text("kept")
+    with pytest.raises(InputError, match=r"data/notes\.txt"):
+        model.write().overwrite().save(str(path))
+    (path / "data/notes.txt").unlink()
+    (line,) = path.glob("metadata/part-*")
+    line.with_name(f".{line.name}.crc").unlink()
+    line.write_text('{"class": "somebody.Else"}')
+    with pytest.raises(InputError, match="not a saved model"):
+        model.write().overwrite().save(str(path))
+    assert line.exists()
 
 
 def test_models_pass_to_mllib_and_back(spark, model, tmp_path):

@@ -26,7 +26,10 @@ T = TypeVar("T")
 # Makes a value of the line and a function that reads the table, or raises InputError.
 Interpreter = Callable[[str, Callable[[], Any]], T]
 
-_OUR_LINE = re.compile(r'\{"class": "kmeans_spark\.')
+# One of our classes, even if the line is cut short; or a user's subclass, known by our own fields.
+_OUR_LINE = re.compile(
+    r'\{"class": "(kmeans_spark\.|.*"formatVersion": \d+, .{0,200}"checksum": "[0-9a-f]{64}")'
+)
 # A folder's one part, as we or Spark name it, and what Spark's committers put beside it.
 _OUR_FILE = re.compile(
     r"part-00000(\.parquet|-[\w-]+[-.]c000(\.\w+)?\.(txt|parquet))?"

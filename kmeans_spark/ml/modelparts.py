@@ -23,7 +23,7 @@ from ..replacing import INCOMING, WORK, files_in
 
 METADATA, DATA = "metadata", "data"
 PREVIOUS = "previous"  # format 1: the model itself, if an overwrite through Connect was cut short
-_START = 64
+_START = 2**24  # far more than any line of ours, and bounded for anybody else's
 
 
 class Parts(ABC):

@@ -200,6 +200,12 @@ def test_what_the_first_release_left_through_connect_is_loaded_and_overwritten(
     assert len(list(path.rglob("*.parquet"))) == 1
 
 
+def test_a_model_of_a_users_subclass_can_be_overwritten(saved, model):
+    rewrite(saved, model, **{"class": "theirs.Model"})
+    model.write().overwrite().save(str(saved))
+    assert KMeansModel.load(saved).uid == model.uid
+
+
 def test_a_truncated_model_can_be_overwritten(saved, model):
     os.truncate(saved / METADATA, 100)
     model.write().overwrite().save(str(saved))

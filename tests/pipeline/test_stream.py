@@ -101,6 +101,17 @@ def test_an_interruption_just_after_a_save_leaves_that_models_summary(command, a
     assert command("stream", input=arrive("a.csv", "x\n1\n9\n").parent).summary["rows_used"] == 2
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_glob_reads_loose_and_stamped_files_and_no_work_folders(command, arrive, tmp_path):
+    arrive("day=1/a.csv", "x\n0\n")
+    arrive("day=1/at 12:30.csv", "x\n2\n")
+    arrive("late.csv", "x\n10\n")
+    arrive("_temporary/0/b.csv", "x\n999\n")
+    done = command("stream", "--once", input=tmp_path / "in/*", features="x")
+    assert done.summary["centers"] == [[1], [10]]
+
+
 def test_mistakes_are_refused_before_anything_is_read(command, arrive, tmp_path):
     file = arrive("a.csv", "x\n1\n")
     assert "not a folder" in command("stream", input=file).refusal

@@ -14,6 +14,7 @@ from pyspark.sql.streaming.readwriter import DataStreamReader
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.files import Location
+from kmeans_spark.pipeline.input import paths
 from kmeans_spark.pipeline.input.listing import Listing, is_glob, pattern_of
 from kmeans_spark.pipeline.progress import log
 
@@ -54,7 +55,7 @@ def arrived(
     # A kill between Spark's two logs leaves an entry that no batch ends at; the next one has it.
     last = json.loads((checkpoint / f"offsets/{batch}").read_bytes().splitlines()[-1])["logOffset"]
     named = _named(checkpoint, before.entry, last)
-    offered = [place.at(file) for file in named if not _UNFINISHED.search(file)]
+    offered = _finished(place, named)
     files = sorted(map(str, _settled([*offered, *returned(place, before)])))
     base = _base(place)
     missed = [*(base + name for name in before.unread), *map(str, offered)]
@@ -75,13 +76,17 @@ def unlearnt(place: Location, checkpoint: Location) -> Progress:
     logs = checkpoint / "sources/0"
     names = [each.name.partition(".")[0] for each in logs.children()] if logs.exists() else []
     named = _named(checkpoint, -1, max(map(int, filter(str.isdigit, names)), default=-1))
-    files = [str(place.at(file)) for file in named if not _UNFINISHED.search(file)]
-    return Progress(unread=[file.removeprefix(_base(place)) for file in files])
+    base = _base(place)
+    return Progress(unread=[str(file).removeprefix(base) for file in _finished(place, named)])
 
 
 def _base(place: Location) -> str:
-    """The input's last folder before any wildcard, with its slash."""
-    return re.split(r"[*?\[{\\]", f"{place}/")[0].rpartition("/")[0] + "/"
+    return paths.base_of(place).removesuffix("/") + "/"
+
+
+def _finished(place: Location, files: Sequence[str]) -> list[Location]:
+    whole = [str(place.at(file)) for file in files if not _UNFINISHED.search(file)]
+    return [place.at(file) for file in paths.visible(whole, place)]
 
 
 def _named(checkpoint: Location, after: int, last: int) -> list[str]:

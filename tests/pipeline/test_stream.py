@@ -74,12 +74,15 @@ def test_files_are_learnt_once_as_people_save_them(command, arrive, tmp_path):
 @pytest.mark.usefixtures("on_the_driver")
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.json", '{"x": 1, "w": 1}\n{"x": 2\n{"x": 3\n'), ("a.csv", "x,w\n1,1\n2,\n3,-1\n4,0\n")],
+    [
+        ("a.json", '{"x": 1}\n{"x": 2}\n{"x": 3\n{"x": 4}\n{"x": 5\n{"x": 6}\n'),
+        ("a.csv", "x,w\n1,1\n2,\n3,-1\n4,0\n5,1\n6,1\n7,1\n"),
+    ],
 )
 def test_broken_lines_and_bad_weights_count_as_unusable(command, arrive, name, text):
     options = {"weight_col": "w"} if name == "a.csv" else {}
-    done = command("stream", "--once", input=arrive(name, text).parent, max_invalid=0.5, **options)
-    assert "2 of 3 rows" in done.refusal
+    done = command("stream", "--once", input=arrive(name, text).parent, max_invalid=0.3, **options)
+    assert "2 of 6 rows" in done.refusal
 
 
 @pytest.mark.usefixtures("on_the_driver")

@@ -14,6 +14,7 @@ BAD_INPUT, OTHER = 2, 1
 _FROM_A_WORKER = re.compile(r"kmeans_spark\.errors\.(Input|Engine)Error: (.*)")
 _THE_USERS = re.compile(
     r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|FAILED_READ_FILE\.CANNOT_READ_FILE_FOOTER"
+    r"|FAILED_READ_FILE\.PARQUET_COLUMN_DATA_TYPE_MISMATCH"
     r"|CANNOT_READ_FILE_FOOTER|CANNOT_MERGE_SCHEMAS)\].*"
     r"|No FileSystem for scheme.*|Class \S+FileSystem not found|Could not parse Master URL.*"
     r"|Relative path in absolute URI.*|Illegal file pattern.*|Can not create a Path from.*"
@@ -42,7 +43,9 @@ def explain(error: BaseException) -> tuple[int, str]:
         return BAD_INPUT, gist(found[0])
     if isinstance(error, AnalysisException):
         return BAD_INPUT, gist(text)
-    return OTHER, f"{cause(error)} (--verbose shows the trace)"
+    file = re.search(r"error while reading file (\S+?)\.?\s", text)
+    where = f"reading {file[1]}: " if file else ""
+    return OTHER, f"{where}{cause(error)} (--verbose shows the trace)"
 
 
 @contextmanager

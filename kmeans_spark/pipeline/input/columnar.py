@@ -56,6 +56,10 @@ def read_columnar(files: Listing, format: str) -> Loaded:
         # A plain range is described there rather than named, and has no column.
         described = (footer.pandas_metadata or {}).get("index_columns", ())
         loaded.indexes |= {name for name in described if isinstance(name, str)}
+    for each in footers[0]:
+        if pa.types.is_duration(each.type) or "pandas.period" in f"{each.type}{each.metadata}":
+            unit = each.type.unit if pa.types.is_duration(each.type) else "periods since 1970"
+            loaded.notes.append(f"{each.name} is read as it is stored: a count of {unit}.")
     return loaded
 
 
@@ -72,6 +76,8 @@ def _footer(files: Listing, format: str, file: str) -> pa.Schema:
                 schema = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").schema_arrow
         except (pa.ArrowException, OSError):  # encrypted, or damaged: Spark will say
             return pa.schema([])
+    if not schema.names:
+        raise InputError(f"{name} has no columns; remove it, or leave it out with a glob")
     refuse_twins(schema.names, name)
     if format == "orc":
         if odd := next((each for each in schema if "`" in f"{each.name}{each.type}"), None):

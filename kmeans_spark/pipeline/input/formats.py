@@ -47,7 +47,7 @@ _FOREIGN = [
     (
         rb"(?i)(\xef\xbb\xbf)?\s*(%.*\n\s*)*@relation\s",
         "a Weka ARFF file",
-        'convert it, as with pandas.DataFrame(scipy.io.arff.loadarff(path)[0]).to_csv("table.csv")',
+        _with_pandas("DataFrame(scipy.io.arff.loadarff(path)[0])"),
     ),
     (rb"ARROW1\x00|FEA1\x00", "a Feather or Arrow file", _with_pandas("read_feather(path)")),
     (rb"(?s)\xff{4}..\x00\x00", "an Arrow stream", "write it with pyarrow.parquet.write_table"),
@@ -89,7 +89,7 @@ _FOREIGN = [
 _FOREIGN_NAMES = {
     **dict.fromkeys(["rds", "rdata", "rda"], ("an R data file", "save it with write.csv")),
     **dict.fromkeys(["tgz", "tbz2"], ("a tar archive", _UNPACK)),
-    **dict.fromkeys(["dbf"], ("a dBase table", _EXPORT)),
+    "dbf": ("a dBase table", _EXPORT),
     **dict.fromkeys(["pkl", "pickle", "joblib"], ("a Python pickle", "save it as Parquet or .npy")),
 }
 

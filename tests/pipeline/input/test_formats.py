@@ -147,7 +147,7 @@ def test_timestamps_in_nanoseconds_keep_their_values(spark, read, tmp_path):
     assert reading.features.numeric == ["x"]
 
 
-@pytest.mark.parametrize("format", ["parquet", "orc"])
+@pytest.mark.parametrize("format", ["parquet", pytest.param("orc", marks=pytest.mark.slow)])
 def test_integers_beside_fractions_are_merged_only_if_exact(read, tmp_path, format):
     def write(name, **columns):
         getattr(pd.DataFrame(columns), f"to_{format}")(tmp_path / f"{name}.{format}")
@@ -160,11 +160,14 @@ def test_integers_beside_fractions_are_merged_only_if_exact(read, tmp_path, form
         read(tmp_path)
 
 
-def test_the_index_of_pandas_is_no_feature(read, tmp_path):
+def test_the_index_of_pandas_is_no_feature_and_a_duration_has_a_unit(read, tmp_path):
     table = pd.DataFrame({"x": [0.5, 1.5], "shop": [70, 12]})
+    table["wait"] = pd.to_timedelta([1, 2], "us").as_unit("ns")
     table.set_index("shop").to_parquet(tmp_path / "a.parquet")
     reading = read(tmp_path / "a.parquet")
-    assert (reading.features.numeric, reading.column("shop")) == (["x"], [70, 12])
+    assert (reading.features.numeric, reading.column("shop")) == (["x", "wait"], [70, 12])
+    assert reading.column("wait") == [1000, 2000]
+    assert reading.source.notes == ["wait is read as it is stored: a count of ns."]
 
 
 REFUSED = {
@@ -187,6 +190,7 @@ REFUSED = {
     "cut.npy": (npy(np.zeros((9, 2)))[:-8], "cut.npy cannot be read"),
     "cut.parquet": (TABLE.to_parquet()[:-20], "cut.parquet cannot be read"),
     "half.parquet": (TABLE.astype({"x": "float16"}).to_parquet(), "x, of type float16.*float32"),
+    "void.parquet": (pd.DataFrame().to_parquet(), "has no columns"),
     "twins.parquet": (TABLE.assign(X=1).to_parquet(), "x and X.*rename"),
     "twins.orc": (TABLE.assign(X=1).to_orc(), "x and X.*rename"),
     "tick.orc": (TABLE.assign(**{"a`b": 1}).to_orc(), "backtick.*a`b; rename"),

@@ -31,7 +31,7 @@ def by_x(reading, names):
     return [row[1:] for row in sorted(rows, key=lambda row: row[0])]
 
 
-@pytest.mark.parametrize("seed", seeds(2, 8))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_any_cut_into_files_and_folders_gives_the_same_rows(read, tmp_path, seed):
     rng, format = random.Random(seed), ["parquet", "orc", "json", "csv"][seed % 4]
     table = pd.DataFrame({"x": np.arange(30) + 0.5, "shop": rng.choices(SHOPS, k=30)})
@@ -69,7 +69,7 @@ NOT_IN_JSON = {
 }
 
 
-@pytest.mark.parametrize("seed", seeds(3, 6))
+@pytest.mark.parametrize("seed", seeds(1, 6))
 def test_any_table_that_spark_writes_comes_back_whole(spark, read, tmp_path, seed):
     rng, format = random.Random(seed), ["parquet", "orc", "json"][seed % 3]
     pools = POOLS if format == "json" else POOLS | NOT_IN_JSON

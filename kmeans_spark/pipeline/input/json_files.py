@@ -6,6 +6,7 @@ long integers in a field that has any fraction.
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from posixpath import basename
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -26,7 +28,7 @@ from kmeans_spark.pipeline.input import json_records
 from kmeans_spark.pipeline.input.json_records import Record
 from kmeans_spark.pipeline.input.json_types import AS_RECORDS, Seen
 from kmeans_spark.pipeline.input.lines import decode, splits_into_lines
-from kmeans_spark.pipeline.input.listing import HEAD_BYTES, MAX_HEAD_BYTES, Listing
+from kmeans_spark.pipeline.input.listing import CONTENT, HEAD_BYTES, MAX_HEAD_BYTES, Listing
 from kmeans_spark.pipeline.input.loaded import Loaded
 from kmeans_spark.pipeline.input.passes import Batches, per_partition
 from kmeans_spark.pipeline.input.source import FLAW
@@ -41,11 +43,13 @@ _NEVER_WRAPPED = re.compile(r"/part-\d[^/]*$|\.(jsonl|ndjson)(\.\w+)?$", re.IGNO
 @dataclass
 class _Findings:
     records: int = 0
+    one_a_line: bool = True  # each line is one sound object, or is empty
     seen: Seen = field(default_factory=Seen)
     wrappers: set[str] = field(default_factory=set)
 
     def merge(self, other: _Findings) -> _Findings:
         self.records += other.records
+        self.one_a_line &= other.one_a_line
         self.seen.merge(other.seen)
         self.wrappers |= other.wrappers
         return self
@@ -71,7 +75,12 @@ def read_json(files: Listing, encoding: str) -> Loaded:
     cut = T.StructType(
         [*(T.StructField(name, T.StringType()) for name in (_RECORD, FLAW)), *carriers]
     )
-    records = texts.mapInArrow(partial(_cut, encoding, unwrap), cut)
+    if found.one_a_line and codecs.lookup(encoding).name == "utf-8":  # nothing to cut
+        columns = [F.col(CONTENT).cast("string"), F.lit(None).cast("string")]
+        lines = texts.where(F.length(CONTENT) > 0)
+        records = lines.select(*columns, *map(F.col, cut.names[2:])).toDF(*cut.names)
+    else:
+        records = texts.mapInArrow(partial(_cut, encoding, unwrap), cut)
     # Under the explode, Spark parses a record once, and not again for each filter on a field.
     parsed = F.explode(F.array(F.from_json(_RECORD, schema, {"mode": "FAILFAST"})))
     frame = records.withColumn(_RECORD, parsed).select(f"{_RECORD}.*", *cut.names[2:], FLAW)
@@ -133,10 +142,18 @@ def _records(
 def _survey(encoding: str, unwrap: bool, batches: Batches) -> _Findings:
     found = _Findings()
     for batch in batches:
+        objects = 0
         for _, record in _records(encoding, unwrap, batch, found.wrappers):
             found.records += 1
-            if record.value is not None:
+            if record.value is None:
+                found.one_a_line = False
+            else:
+                objects += 1
                 found.seen.add_record(record.value, record.text)
+        wholes, contents = batch.columns[:2]
+        lines = pc.greater(pc.binary_length(contents), 0).true_count
+        opening = pc.starts_with(contents, "{").true_count
+        found.one_a_line &= not wholes.true_count and objects == lines == opening
     return found
 
 

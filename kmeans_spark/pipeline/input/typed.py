@@ -64,6 +64,11 @@ class Typed(Source):
         if files is not None:
             frame, from_folders = with_folder_columns(frame, files.folders)
         self._types = {each.name: each.dataType for each in frame.schema if each.name != FLAW}
+        self.notes += [
+            f"{name} holds several vectors a row; to cluster them, explode it into one a row first."
+            for name, data_type in self._types.items()
+            if data_type.simpleString() == "array<vector>"
+        ]
         if FLAW in frame.columns:
             nothing = F.lit(None).cast("map<string, string>").alias(UNREADABLE)
             frame = frame.select(*map(column, self._types), FLAW, nothing)

@@ -101,6 +101,12 @@ def test_files_of_every_layout_are_read_together(read, save, tmp_path):
     assert reading.source.notes == ["Read the records under page.rows, and nothing else."]
 
 
+@pytest.mark.parametrize("last", ['{"x": 3}\n\n{"x": 4}', '{"x": 3}{"x": 4}\n '])
+def test_lines_go_uncut_to_spark_only_if_each_is_one_object(read, save, last):
+    reading = read(save('\ufeff{"x": 1}\r\n{"x": 2}\n' + last, "a.jsonl"))
+    assert (reading.column("x"), reading.source.rows) == ([1, 2, 3, 4], 4)
+
+
 def test_a_record_alone_in_its_file_is_not_taken_for_a_wrapper(read, save, tmp_path):
     rows = [{"x": n + 0.5, "items": [{"y": 1}, {"y": 2}]} for n in range(3)]
     save(json.dumps(rows[0]), "in/a.json")

@@ -142,3 +142,4 @@ def test_an_array_of_vectors_passes_through(spark, command, tmp_path):
     assert sorted(map(tuple, written)) == rows
     refused = command("train", input=tmp_path / "in", k=2, features="many", output=tmp_path / "o2")
     assert "array<vector>" in refused.refusal
+    assert "explode it" in refused.err

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .errors import EngineError, InputError
+
 if TYPE_CHECKING:
     from .ml.bisecting import BisectingKMeans as BisectingKMeans
     from .ml.bisecting import BisectingKMeansModel as BisectingKMeansModel
@@ -64,7 +66,7 @@ _MODULES = {
     "XMeans": "xmeans",
     "XMeansModel": "xmeans",
 }
-__all__ = list(_MODULES)
+__all__ = ["EngineError", "InputError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .kernels.hashing import Numbering, row_hashes
+from .kernels.hashing import row_hashes
 from .rows import Array, Block, Matrix, RowInfo, describe, mapped
 
 S = TypeVar("S")
@@ -42,7 +42,7 @@ class MemoryRows:
         block = Block.of(rows, None if weights is None else np.asarray(weights, np.float64))
         if weights is not None:
             block = block[block.weights > 0]
-        block.keys = Numbering().keys(row_hashes(block.rows))
+        block.keys = row_hashes(block.rows)
         return MemoryRows.split(block, parts)
 
     @staticmethod

@@ -6,7 +6,7 @@ import hashlib
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -47,6 +47,12 @@ def matrix_bytes(rows: Matrix) -> int:
     return rows.data.nbytes + rows.indices.nbytes if is_sparse(rows) else rows.nbytes
 
 
+def steady(values: Array) -> Array:
+    """Without the last bits, which vary with the partitioning and processor, so that ties stay."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction * 2.0**36), exponent - 36)
+
+
 def unit_weights(count: int) -> Array:
     """Ones that take no memory."""
     return np.broadcast_to(1.0, count)
@@ -62,11 +68,16 @@ class Memo(Protocol):
 
 @dataclass
 class Block:
-    """Some rows (never none), their weights (all positive), and a 64-bit key for each."""
+    """Some rows (never none), their weights (all positive), and a 64-bit key for each.
+
+    Rows with one key are equal. An input row's key is the hash of its values and its tag.
+    """
 
     rows: Matrix
     weights: Array
     keys: Array
+    copies: Array | None = None  # in a sample: how many equal rows were merged into each
+    tags: Array | None = None  # int64: a group that each row came with, such as its cluster
     memo: Memo = field(default_factory=dict[int, State], repr=False)
 
     @staticmethod
@@ -83,7 +94,12 @@ class Block:
             weights = unit_weights(len(keys))
         else:
             weights = np.concatenate([block.weights for block in blocks])
-        return Block(stack([block.rows for block in blocks]), weights, keys)
+        copies = None
+        if any(block.copies is not None for block in blocks):
+            each = [np.ones(len(b), np.int64) if b.copies is None else b.copies for b in blocks]
+            copies = np.concatenate(each)
+        tags = None if blocks[0].tags is None else np.concatenate([b.tags for b in blocks])
+        return Block(stack([block.rows for block in blocks]), weights, keys, copies, tags)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -91,7 +107,8 @@ class Block:
     def __getitem__(self, which: Array | slice) -> Block:
         keys = self.keys[which]
         weights = unit_weights(len(keys)) if self.unweighted else self.weights[which]
-        return Block(self.rows[which], weights, keys)
+        copies, tags = (None if x is None else x[which] for x in (self.copies, self.tags))
+        return Block(self.rows[which], weights, keys, copies, tags)
 
     @property
     def unweighted(self) -> bool:
@@ -225,4 +242,4 @@ def mapped(
     """The block through a row-wise map, in blocks of about `size` bytes, however it widens rows."""
     probe = fn(block.rows[:64], shared)
     for piece in block.pieces(max(1, size * probe.shape[0] // max(1, matrix_bytes(probe)))):
-        yield Block(fn(piece.rows, shared), piece.weights, piece.keys)
+        yield replace(piece, rows=fn(piece.rows, shared))

@@ -1,5 +1,7 @@
 """Oracles and small conveniences shared by the tests."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 
@@ -25,7 +27,8 @@ def fit_in_memory(estimator, rows, weights=None, parts=3):
     rows = np.asarray(rows, float) if isinstance(rows, list) else rows
     names = [f"x{i}" for i in range(rows.shape[1])]
     held = MemoryRows.of(rows, weights, parts)
-    return estimator._train(Training.of(held, estimator, names, estimator._earlier()))
+    estimator = estimator._continued() if hasattr(estimator, "_continued") else estimator
+    return estimator._fitted(Training.of(held, estimator, names, estimator._earlier()))
 
 
 def score(model, rows, *keys):
@@ -46,13 +49,27 @@ def labels_of(model, df, column="prediction"):
     return np.array([row[1] for row in sorted(model.transform(df).select("row", column).collect())])
 
 
+@contextmanager
+def configured(spark, settings):
+    """The session with other settings, for a while."""
+    before = {key: spark.conf.get(key, None) for key in settings}
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            spark.conf.unset(key) if value is None else spark.conf.set(key, value)
+
+
 class KeptCheckpoints:
     """A checkpoint store that keeps every fit's latest snapshot in memory."""
 
     def __init__(self):
-        self.kept = {}
+        self.kept, self.reads = {}, 0
 
     def load(self, fingerprint):
+        self.reads += fingerprint in self.kept
         return self.kept.get(fingerprint)
 
     def save(self, fingerprint, snapshot):

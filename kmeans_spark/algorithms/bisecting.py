@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 import io
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -113,6 +113,7 @@ class Bisecting:
         saved = watch.checkpoints and watch.checkpoints.load(watch.fingerprint)
         if saved:
             tree, stuck, costs, reason = _restored(saved)
+            tree = replace(tree, centres=watch.narrowed(tree.centres))
         else:
             tree, stuck, costs, reason = _root(rows, distance), [], [], "unchanged"
         order = self._order(tree, stuck)

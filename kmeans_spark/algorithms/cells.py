@@ -12,7 +12,8 @@ from ..rows import Array, Rows
 from .fit import search_sample
 from .greedy import kmeans_plus_plus
 from .lloyd import Stop, lloyd
-from .sampling import collect
+from .repeats import merged, totals
+from .sampling import sample
 
 _ROUGH = Stop(max_iter=8, tol=1e-2)
 _BYTES = 64 << 20
@@ -24,14 +25,11 @@ def affordable(rows: Rows, wanted: int) -> int:
 
 
 def cells(rows: Rows, distance: Distance, count: int, seed: Any) -> tuple[Array, Array]:
-    """Up to `count` centres and the weight of each. With no more rows than that, the rows."""
-    if rows.info.count <= count:
-        blocks = collect(rows).blocks
-        hashes = np.concatenate([row_hashes(block.rows) for block in blocks])
-        _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
-        centres = np.concatenate([distance.as_centres(block.rows) for block in blocks])
-        weights = np.concatenate([block.weights for block in blocks])
-        return centres[first], np.bincount(which, weights)
+    """Up to `count` centres and the weight of each: the different rows, if they are so few."""
+    if totals(rows).distinct <= count:
+        block = sample(rows, count, seed)
+        block = merged(block, row_hashes(block.rows))[0]  # Normalising can make rows equal.
+        return distance.as_centres(block.rows), np.array(block.weights)
     # Only the outline matters, so a cell needs fewer rows of the sample than a cluster does.
     pool = search_sample(rows, distance, -(-count // 8), seed)
     (run,) = lloyd(pool, distance, [kmeans_plus_plus(pool, distance, count, seed)], _ROUGH)

@@ -9,14 +9,62 @@ import numpy as np
 from ..distances import Distance
 from ..distances.family import Family
 from ..distances.ranking import nearest_others
+from ..distances.trimmed import CutTally, Trimmed
 from ..rows import Array, Rows
+from .fit import Plan
+from .judging import Labelled
 from .lloyd import Run, Stop, lloyd
+from .repeats import repeated
+from .robust import fit_trimmed
+from .sampling import capacity, sample
+
+_RETRIES = 5  # A long tail gives another small cluster each time that its end is trimmed.
+_MOST_STRAYS = 0.25  # of the weight. More than that in small clusters means that k is too large.
+_JUDGED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Limits:
     size: int = 0  # rows
     separation: float = 0.0  # as a distance
+
+
+def within(
+    rows: Rows, distance: Distance, trim: float, run: Run, limits: Limits, plan: Plan
+) -> Run:
+    """The run within the limits, and with as many of its centres as that leaves a use for.
+
+    A few far rows take centres, and once those are dropped they pull the others off their groups.
+    So the fit is tried again with as much weight trimmed as they have, and that result is kept if
+    the clusters that it regains improve the BIC of the other rows.
+    """
+    family = Trimmed(distance, trim) if trim else distance
+    best, share = cleaned(rows, distance, family, run, limits, plan.stop), trim
+    for _ in range(_RETRIES):
+        small = run.tally.counts < limits.size
+        share += float(run.tally.weights[small].sum()) / rows.info.weight
+        if small.all() or not small.any() or share - trim > _MOST_STRAYS or share >= 1:
+            break
+        trimmed, origin = Trimmed(distance, share), np.append(run.origin[~small], -1)
+        again = replace(plan, k=len(small), refine=True, restarts=1)
+        run = fit_trimmed(rows, trimmed, again, run.centres[~small])
+        run = replace(run, origin=origin[run.origin])
+        rival = cleaned(rows, distance, trimmed, run, limits, plan.stop)
+        if len(rival.centres) > len(best.centres) and _fits_better(rows, distance, rival, best):
+            best = replace(rival, tally=family.measure(rows, [rival.step])[0])
+    return best
+
+
+def _fits_better(rows: Rows, distance: Distance, trimmed: Run, other: Run) -> bool:
+    """By the BIC, on a sample of the rows that the trimmed run keeps."""
+    assert isinstance(trimmed.tally, CutTally)
+    block = repeated(sample(rows, _JUDGED_ROWS, "strays"), capacity(rows, _JUDGED_ROWS))
+    block = block[distance.nearest(block, trimmed.centres)[1] <= trimmed.tally.cut.limit]
+    ours, theirs = (
+        Labelled.of(block, distance.assign(block, run.centres, {})).partition.bic()
+        for run in (trimmed, other)
+    )
+    return ours < theirs
 
 
 def cleaned(

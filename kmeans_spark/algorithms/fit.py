@@ -10,10 +10,11 @@ import numpy as np
 from ..distances import Distance
 from ..distances.family import Family
 from ..memory import MemoryRows
-from ..rows import Array, Rows
+from ..rows import Array, Block, Rows
 from .greedy import extend, kmeans_plus_plus
-from .ids import by_size, continuing, matched
+from .ids import by_size, continuing, following
 from .lloyd import Run, Stop
+from .repeats import distinct, repeated
 from .sampling import capacity, collect, coreset, sample
 from .seeding import Seeding, filled
 from .shaking import search
@@ -31,6 +32,7 @@ class Plan:
     stop: Stop = field(default_factory=Stop)
     refine: bool = True
     restarts: int = 1
+    follow: bool = False  # whether given centres' ids go with their rows, even if the centres drift
 
 
 def fit(
@@ -52,8 +54,8 @@ def fit(
     best = min(runs, key=lambda run: run.cost)
     if given is None:
         return best.reordered(by_size(best.tally.counts))
-    if plan.refine or plan.k < len(given):
-        best = replace(best, origin=matched(rows, distance, given, best.centres))
+    if plan.follow or plan.refine or plan.k < len(given):
+        best = following(rows, distance, given, best)
     best = replace(best, origin=np.where(best.origin < len(given), best.origin, -1))
     return best.reordered(continuing(best.origin))
 
@@ -83,11 +85,18 @@ def starts(rows: Rows, distance: Distance, plan: Plan, given: Array | None = Non
 def search_sample(
     rows: Rows, distance: Distance, k: int, seed: Any, size: int | None = None
 ) -> MemoryRows:
-    """Weighted rows on the driver that stand for all of them when choosing k centres."""
+    """Different, weighted rows on the driver that stand for all of them when choosing k centres."""
     size = capacity(rows, size or max(60_000, min(1000 * k, 250_000), 100 * k))
     if rows.info.count <= size:
-        return collect(rows)
+        return MemoryRows.split(distinct(collect(rows)))
     k = min(k, _ROUGH_CENTRES)
     pilot = sample(rows, max(2000, 16 * k), (seed, "pilot"))
     rough = kmeans_plus_plus(MemoryRows.split(pilot), distance, k, (seed, "rough"))
     return MemoryRows.split(coreset(rows, distance, rough, pilot, size, (seed, "coreset")))
+
+
+def counting_sample(rows: Rows, distance: Distance, k: int, seed: Any) -> MemoryRows:
+    """For judging up to k clusters, where each copy of a repeated row is evidence of its own."""
+    size = capacity(rows, max(50_000, 200 * k))
+    block = Block.join(search_sample(rows, distance, k, seed, size).blocks)
+    return MemoryRows.split(repeated(block, size))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..distances import Distance
-from ..rows import Array, Block, Rows
+from ..rows import Array, Block, Rows, steady
 from .sampling import draw
 from .seeds import Seeds
 
@@ -43,7 +43,7 @@ def extend(rows: Rows, distance: Distance, centres: Array, k: int, seed: Any) ->
         if not len(drawn):
             break
         candidates = distance.as_centres(drawn.rows)
-        saved = rows.aggregate(_gains, (distance, seeds, candidates))
+        saved = steady(rows.aggregate(_gains, (distance, seeds, candidates)))
         groups = [np.arange(i, len(drawn), batch) for i in range(min(batch, len(drawn)))]
         best = np.array([group[saved[group].argmax()] for group in groups])
         if len(best) > 1:
@@ -62,6 +62,6 @@ def _apart(distance: Distance, drawn: Block, candidates: Array, present: Array) 
     """Mask the candidates that no better one would serve at half their present cost."""
     keep, places = np.empty(len(drawn), bool), np.arange(len(drawn))
     for part, table in distance.tables(drawn, candidates):
-        served = (table < 0.5 * present[part, None]) & (places < places[part, None])
+        served = (steady(table) < steady(0.5 * present[part, None])) & (places < places[part, None])
         keep[part] = ~served.any(axis=1)
     return keep

@@ -1,12 +1,17 @@
-"""How clusters are numbered. Each function returns, for every new id, the cluster that gets it."""
+"""How clusters are numbered. An order holds, for every new id, the cluster that gets it."""
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass, replace
 
-from ..distances.family import Family
-from ..rows import Array, Rows
-from .sampling import sample
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from ..distances.family import Family, Step
+from ..distances.passes import step_labels
+from ..rows import Array, Block, Rows
+from .lloyd import Run
 
 
 def by_size(counts: Array) -> Array:
@@ -22,14 +27,57 @@ def continuing(origin: Array) -> Array:
     return order
 
 
-def matched(rows: Rows, family: Family, old: Array, new: Array) -> Array:
-    """The old cluster that each new one continues, or -1: pairs that share most weight go first."""
-    block = sample(rows, max(50_000, 50 * len(new)), "match")
-    before, after = (family.assign(block, centres, {}).astype(np.int64) for centres in (old, new))
-    pairs, which = np.unique(before * len(new) + after, return_inverse=True)
-    origin, taken = np.full(len(new), -1), np.zeros(len(old), bool)
-    for pair in pairs[np.argsort(-np.bincount(which, block.weights), kind="stable")]:
-        was, now = divmod(pair, len(new))
-        if origin[now] < 0 and not taken[was]:
-            origin[now], taken[was] = was, True
-    return origin
+@dataclass(frozen=True)
+class Overlaps:
+    """The filled cells of the table of rows by their old cluster and their new one."""
+
+    cells: Array  # old * 2^32 + new
+    counts: Array
+    weights: Array
+
+    @staticmethod
+    def of(rows: Rows, family: Family, old: Array, new: Step) -> Overlaps:
+        return rows.aggregate(_overlaps, (family, old, new))
+
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        return np.divmod(self.cells, 1 << 32)
+
+    def __add__(self, other: Overlaps) -> Overlaps:
+        return _summed(*map(np.append, vars(self).values(), vars(other).values()))
+
+    def origins(self, prior: Array) -> Array:
+        """The old cluster that each new one continues, or -1, so that most weight keeps its id.
+
+        Between equally good answers, and for clusters that share no row, the `prior` ones stand.
+        """
+        (old, new), k = self.pairs, len(prior)
+        known, width = np.flatnonzero(prior >= 0), max(old.max(), prior.max()) + 1
+        # A column of its own lets each new cluster go unmatched. Zero would mean no edge.
+        worth = [self.weights / self.weights.sum(), np.full(len(known), 1e-9), np.full(k, 1e-12)]
+        lines = np.concatenate([new, known, np.arange(k)])
+        columns = np.concatenate([old, prior[known], width + np.arange(k)])
+        graph = csr_array((np.concatenate(worth), (lines, columns)), (k, width + k))
+        graph.data = 2 - graph.data
+        graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
+        found = min_weight_full_bipartite_matching(graph)[1]
+        return np.where(found < width, found, -1)
+
+
+def _summed(cells: Array, counts: Array | None, weights: Array) -> Overlaps:
+    cells, which = np.unique(cells, return_inverse=True)
+    return Overlaps(cells, np.bincount(which, counts).astype(np.int64), np.bincount(which, weights))
+
+
+def _overlaps(block: Block, shared: tuple[Family, Array, Step]) -> Overlaps:
+    family, old, new = shared
+    after = step_labels(family, block, new).astype(np.int64)
+    return _summed(
+        (family.assign(block, old, {}).astype(np.int64) << 32) + after, None, block.weights
+    )
+
+
+def following(rows: Rows, family: Family, old: Array, run: Run) -> Run:
+    """The run with each cluster's origin among the `old` centres decided by the rows."""
+    overlaps = Overlaps.of(rows, family, old, run.step)
+    return replace(run, origin=overlaps.origins(np.where(run.origin < len(old), run.origin, -1)))

@@ -34,12 +34,17 @@ class Isodata:
     stop: Stop
     seed: Any
 
-    def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[Run, int, Rules]:
-        """The result, the k that it started from, and the rules that it followed."""
+    def fit(
+        self, rows: Rows, distance: Distance, watch: Watch, room: int
+    ) -> tuple[Run, int, Rules]:
+        """The result, the k that it started from, and the rules that it followed.
+
+        `room` is the most centres that the search for separate groups may hold at once.
+        """
         judge = judge_for(rows, distance, [max(self.most, 100)], self.seed)
         pool, groups = judge.pool, None
         if self.k is None or len(self.thresholds) < 3:
-            groups = likeliest(judge, distance, Plan(1, self.seed))
+            groups = likeliest(judge, distance, Plan(1, self.seed), room)
         found = len(groups.centres) if groups else 1
         k = self.k or min(found, self.most)
         start = (

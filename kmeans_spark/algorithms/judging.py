@@ -15,7 +15,8 @@ from ..errors import InputError
 from ..memory import MemoryRows
 from ..rows import Array, Block, Matrix, Rows, dense, is_sparse, stack
 from .measures import Partition, Undefined
-from .sampling import capacity, priority_sample
+from .repeats import repeated
+from .sampling import capacity, collect, priority_sample
 
 # From a block to its points and their int32 labels. It must pickle.
 Reader = Callable[[Block], tuple[Block, Array]]
@@ -87,7 +88,11 @@ class Labelled:
         self.partition.require_several("The silhouette")
         weights = self.partition.weights
         shared = (self.read, 1 / weights.sum() + 1 / (len(weights) * weights), seed)
-        drawn = priority_sample(self.rows, _by_cluster, shared, capacity(self.rows, size), seed)
+        size = capacity(self.rows, size)
+        if self.rows.info.count <= size:
+            drawn = collect(self.rows)
+        else:
+            drawn = repeated(priority_sample(self.rows, _by_cluster, shared, size, seed), size)
         block, labels = self.read(drawn)
         _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if len(counts) < 2:

@@ -13,6 +13,7 @@ from ..distances.landmarks import Kernel, Nystrom
 from ..errors import InputError
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
+from .cells import cells
 from .greedy import kmeans_plus_plus
 from .lloyd import Stop, lloyd
 
@@ -22,6 +23,7 @@ _REACH = 3.0  # in bandwidths: farther landmarks hardly feel each other
 _UNEVEN = 0.3  # the weight of unequal sizes against loose clusters, in choosing a bandwidth
 _AS_GOOD = 0.003  # a difference in that score which does not count
 _RUNG, _MOST_RUNGS = 1.4, 24  # the ratio between the bandwidths that are tried, and their number
+_TRIAL_LANDMARKS = 1000  # Each bandwidth that is tried takes time as the cube of their number.
 _FARTHEST = 12.0  # in bandwidths: smaller affinities add nothing, and underflow is slow
 
 
@@ -68,6 +70,9 @@ def spectral_map(
     With no bandwidth, a ladder of them is tried on the landmarks. As in that paper the tightest
     clusters win, but here less so if they are uneven, and the widest of near-equals is taken.
     """
+    if bandwidth is None and len(landmarks) > (most := max(_TRIAL_LANDMARKS, 2 * k)):
+        fewer = cells(MemoryRows.split(Block.of(landmarks, weights)), Euclidean(), most, seed)
+        bandwidth = spectral_map(*fewer, k, None, seed).kernel.bandwidth
     gaps, weights = pdist(landmarks), weights / weights.sum()
     distances = squareform(gaps)
     if bandwidth is not None:

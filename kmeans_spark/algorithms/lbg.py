@@ -16,6 +16,7 @@ from .fit import search_sample
 from .ids import by_size
 from .ladder import SETTLE
 from .lloyd import Run, Stop
+from .repeats import totals
 from .splitting import Nearest, Parents, draw_each, grow, last, whole
 from .swaps import improve
 from .watch import Watch
@@ -42,7 +43,7 @@ class Codebook:
         k = min(self.k, _SAMPLED_K) if self.distortion else self.k
         pool = search_sample(rows, distance, k, self.seed)
         count = pool.info.count
-        limit = self.k if count == rows.info.count else max(1, count // _ROWS_A_CENTRE)
+        limit = self.k if count == totals(rows).distinct else max(1, count // _ROWS_A_CENTRE)
         # Levels on the sample keep to powers of two, unless they go all the way.
         early = self if self.k <= limit else replace(self, k=2 ** (limit.bit_length() - 1))
         policy = partial(early._doubled, distance)

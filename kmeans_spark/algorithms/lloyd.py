@@ -14,6 +14,7 @@ from ..rows import Array, Block, Rows
 from .sampling import lowest
 
 _ROUNDING = 1e-24  # a squared shift this small is noise in the last bits
+_SLIGHT = 1e-5  # a relative change that float32 rows, or smoothed probabilities, can explain
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Run:
     tally: Tally
     origin: Array  # each centre's position among the starting centres
     history: tuple[dict[str, Any], ...] = ()  # iteration, cost, shift and moved
-    reason: str | None = None  # "unchanged", "tol", "movedTol" or "maxIter", once stopped
+    reason: str | None = None  # "unchanged", "tol", "movedTol", "maxIter" or "costRose"
 
     @property
     def centres(self) -> Array:
@@ -102,8 +103,10 @@ def iterate(rows: Rows, family: Family, runs: list[Run], stop: Stop) -> Iterator
 def _advanced(
     rows: Rows, family: Family, run: Run, step: Step, tally: Tally, shift: float, stop: Stop
 ) -> Run:
-    if tally.cost > run.cost:  # Only rounding can do this, and it leaves nothing to gain.
-        return _recorded(run, 0.0, 0, "unchanged")
+    if tally.cost > run.cost:  # Keep the better centres. A right `refit` can lose only rounding.
+        slight = tally.cost - run.cost <= _SLIGHT * abs(run.cost)
+        rounding = slight or np.allclose(step.centres, run.centres, rtol=_SLIGHT, atol=0)
+        return _recorded(run, 0.0, 0, "unchanged" if rounding else "costRose")
     run, reason = replace(run, step=step, tally=tally), None
     if not tally.counts.all():
         run = _repaired(rows, family, run)
@@ -122,7 +125,7 @@ def _recorded(run: Run, shift: float, moved: int | None, reason: str | None) -> 
 def _repaired(rows: Rows, family: Family, run: Run) -> Run:
     """Move empty clusters onto the costliest rows; drop them if no row is left to take."""
     while len(empty := np.flatnonzero(run.tally.counts == 0)):
-        far = lowest(rows, _by_cost, (family, run.step), len(empty), distinct=True).block
+        far = lowest(rows, _by_cost, (family, run.step), len(empty), by_value=True).block
         if not len(far):
             break
         centres = run.centres.copy()

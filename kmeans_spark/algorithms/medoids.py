@@ -22,6 +22,7 @@ from ..rows import Array, Block, Rows, State, dense
 from .fit import Plan
 from .lloyd import Run, Stop, lloyd
 from .members import closest
+from .repeats import totals
 from .sampling import draw, sample
 from .staged import fit_after_search
 from .watch import Watch
@@ -104,7 +105,7 @@ def fit_medoids(
 
 
 def _searched(rows: Rows, family: Medoids, medoids: Array, seed: Any, afresh: bool) -> Array:
-    k, count = len(medoids), rows.info.count
+    k, count = len(medoids), totals(rows).distinct
     size = min(count, max(_SAMPLE, 40 * k))
     if size * k > _SEARCH_CELLS // 4:  # Too few swaps could be tried to matter.
         return medoids

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..distances.family import Family
-from ..kernels.hashing import row_hashes
-from ..memory import MemoryRows
+from ..kernels.hashing import combine, grouped, row_hashes
 from ..rows import Array, Block, Rows
+from .repeats import Totals, distinct, merged, totals
 
 S = TypeVar("S")
 SAMPLE_BYTES = 128 << 20
@@ -20,46 +20,78 @@ SAMPLE_BYTES = 128 << 20
 
 @dataclass(frozen=True)
 class Picked:
-    """Rows in order of rising score."""
+    """Rows in order of rising score, with the copies of each merged."""
 
     block: Block
     scores: Array
+    drawn_at: Array  # the weight behind each score: a heavy row's total, or else one copy's
+    identities: Array  # equal for the rows to merge
 
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __getitem__(self, which: Array) -> Picked:
+        parts = self.scores[which], self.drawn_at[which], self.identities[which]
+        return Picked(self.block[which], *parts)
 
-def _best(block: Block, scores: Array, size: int, distinct: bool) -> Picked:
+
+def _lowest_places(scores: Array, identities: Array, size: int) -> Array:
+    """The positions of the `size` identities of lowest score, and of all their copies, in order."""
     limit = np.finfo(np.float64).max
-    if len(scores) > size and not distinct:
+    if len(scores) > size:
         limit = min(limit, np.partition(scores, size - 1)[size - 1])
     chosen = np.flatnonzero(scores <= limit)
+    if len(grouped(identities[chosen])[0]) < size <= len(chosen):  # Copies took up places.
+        first = grouped(identities)[0]
+        limit = scores[first[_lowest_places(scores[first], identities[first], size)[-1]]]
+        chosen = np.flatnonzero(scores <= limit)
     chosen = chosen[np.argsort(scores[chosen])]
     if (np.diff(scores[chosen]) == 0).any():
-        chosen = chosen[np.lexsort((block.keys[chosen], scores[chosen]))]
-    if distinct:
-        chosen = chosen[np.sort(np.unique(row_hashes(block.rows)[chosen], return_index=True)[1])]
-    return Picked(block[chosen[:size]], scores[chosen[:size]])
+        chosen = chosen[np.lexsort((identities[chosen], scores[chosen]))]
+    return chosen
 
 
-def _pick(block: Block, shared: tuple[Any, Any, int, bool]) -> Picked:
-    score, argument, size, distinct = shared
+def _best(found: Picked, size: int) -> Picked:
+    found = found[_lowest_places(found.scores, found.identities, size)]
+    block, first = merged(found.block, found.identities)
+    parts = (part[first[:size]] for part in (found.scores, found.drawn_at, found.identities))
+    return Picked(block[:size] if len(block) > size else block, *parts)
+
+
+def _pick(block: Block, shared: tuple[Any, Any, int, Totals | None]) -> Picked:
+    score, argument, size, heavy = shared
+    seen = heavy.weighted(block) if heavy else block
     with np.errstate(divide="ignore", over="ignore"):
-        return _best(block, score(block, argument), size, distinct)
+        scores = score(seen, argument)
+    identities = block.keys if heavy else row_hashes(block.rows)
+    found = Picked(block, scores, seen.weights, identities)
+    if heavy:  # Light copies of unequal weight have unequal scores, and so must stay apart.
+        found = found[_lowest_places(scores, identities, size)]
+        found = replace(found, identities=combine(found.identities, found.drawn_at))
+    return _best(found, size)
 
 
-def _merge(left: Picked, right: Picked, size: int, distinct: bool) -> Picked:
-    scores = np.concatenate([left.scores, right.scores])
-    return _best(Block.join([left.block, right.block]), scores, size, distinct)
+def _merge(left: Picked, right: Picked, size: int) -> Picked:
+    both = Picked(
+        Block.join([left.block, right.block]),
+        np.append(left.scores, right.scores),
+        np.append(left.drawn_at, right.drawn_at),
+        np.append(left.identities, right.identities),
+    )
+    return _best(both, size)
 
 
 def lowest(
-    rows: Rows, score: Callable[[Block, S], Array], shared: S, size: int, distinct: bool = False
+    rows: Rows, score: Callable[[Block, S], Array], shared: S, size: int, by_value: bool = False
 ) -> Picked:
-    """The `size` rows of lowest score, in one pass. An infinite score is never picked."""
-    merge = partial(_merge, size=size, distinct=distinct)
-    row_bytes = rows.info.nbytes // rows.info.count + 16
-    return rows.aggregate(_pick, (score, shared, size, distinct), merge, size * row_bytes)
+    """The `size` different rows of lowest score, in one pass. An infinite score is never picked.
+
+    `score` sees equal rows at their summed weight. With `by_value` it must not use weights, and
+    rows count as equal if they have become so through scaling or normalising.
+    """
+    row_bytes = rows.info.nbytes // rows.info.count + 32
+    task = (score, shared, size, None if by_value else totals(rows))
+    return rows.aggregate(_pick, task, partial(_merge, size=size), size * row_bytes)
 
 
 def _by_weight(block: Block, seed: Any) -> Array:
@@ -72,7 +104,7 @@ def race(block: Block, seed: Any) -> Array:
 
 
 def draw(rows: Rows, size: int, seed: Any) -> Block:
-    """Rows drawn in proportion to their weights."""
+    """Different rows, drawn in proportion to their weights."""
     return lowest(rows, race, seed, size).block
 
 
@@ -86,18 +118,19 @@ def priority_sample(
 ) -> Block:
     """Priority sampling (Duffield, Lund and Thorup 2007), where score = uniform / importance.
 
-    Dividing weights by the chance of inclusion makes every weighted sum unbiased.
+    Dividing weights by the chance of inclusion makes every weighted sum unbiased. The rows come in
+    the order of their keys.
     """
     picked = lowest(rows, score, shared, size + 1)
     if len(picked) <= size:
-        return picked.block
+        return distinct(picked.block)
     block = picked.block[:size]
     chance = np.minimum(1, picked.scores[size] * block.uniform(seed) / picked.scores[:size])
-    return Block(block.rows, block.weights / chance, block.keys)
+    return distinct(replace(block, weights=block.weights / chance))
 
 
 def sample(rows: Rows, size: int, seed: Any) -> Block:
-    """At most `size` rows, reweighted to stand for all. Fewer rows than that come whole."""
+    """At most `size` different rows, reweighted to stand for all. Fewer come whole."""
     return priority_sample(rows, _by_weight, seed, capacity(rows, size), seed)
 
 
@@ -125,7 +158,7 @@ def _whole(block: Block, _: None) -> list[Block]:
     return [block[:]]
 
 
-def collect(rows: Rows) -> MemoryRows:
+def collect(rows: Rows) -> Block:
     """All of a small table, in an order that depends only on its content."""
     block = Block.join(rows.aggregate(_whole, None))
-    return MemoryRows.split(block[np.argsort(block.keys, kind="stable")])
+    return block[np.lexsort((block.weights, block.keys))]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..distances import Distance
 from ..errors import InputError
-from ..rows import Array, Block, Matrix, Rows, dense, is_sparse
+from ..rows import Array, Block, Matrix, Rows, dense, is_sparse, steady
+from .columns import UsedColumns
 
 SCALINGS = ("none", "standard", "minmax", "whiten")
 WHITEN_WIDTH = 4096
@@ -17,11 +18,12 @@ _COLLINEAR = 1e-12  # a direction with this share of the largest variance is rou
 
 @dataclass(frozen=True)
 class Scaling:
-    """(row - shift) / scale @ mix. A part that is None is left out."""
+    """(row - shift) / scale @ mix, and then only some columns. A part that is None is left out."""
 
     shift: Array | None = None
     scale: Array | None = None
     mix: Array | None = None
+    columns: UsedColumns | None = None  # only while training
 
     @staticmethod
     def learn(rows: Rows, name: str, distance: Distance) -> Scaling:
@@ -40,10 +42,12 @@ class Scaling:
             return Scaling(info.low if shifted else None, spans)
         if name == "whiten":
             _check_whitening(rows, distance)
-        scale = _steady(np.where(info.high > info.low, np.sqrt(info.variance), 1.0))
+        scale = steady(
+            np.sqrt(np.where((info.high > info.low) & (info.variance > 0), info.variance, 1.0))
+        )
         if info.sparse or not distance.centred:
             return Scaling(None, scale)
-        # As in `_steady`: the mean, to about a millionth of the deviation.
+        # As in `steady`: the mean, to about a millionth of the deviation.
         grid = np.ldexp(1.0, np.frexp(scale)[1] - 20)
         shift = np.round(info.mean / grid) * grid
         return Scaling(shift, scale, _whitener(rows, scale) if name == "whiten" else None)
@@ -53,6 +57,8 @@ class Scaling:
         return {name: part for name, part in vars(self).items() if part is not None}
 
     def apply(self, rows: Matrix) -> Matrix:
+        if self.columns:
+            return self.columns.narrowed(replace(self, columns=None).apply(rows))
         if self.shift is not None:
             rows = (dense(rows) if is_sparse(rows) else rows) - self.shift
         if self.scale is None:
@@ -63,6 +69,8 @@ class Scaling:
         return rows / self.scale if self.mix is None else rows / self.scale @ self.mix
 
     def invert(self, centres: Array) -> Array:
+        if self.columns:
+            centres = self.columns.widened(centres)
         if self.mix is not None:
             centres = np.linalg.solve(self.mix.T, centres.T).T
         if self.scale is not None:
@@ -108,9 +116,3 @@ def _moments(block: Block, shared: tuple[Scaling, float]) -> Array:
         moments[0] += roots @ rows
         moments[1:] += rows.T @ rows
     return moments
-
-
-def _steady(values: Array) -> Array:
-    """Drop the last bits, which vary with the partitioning and would break ties differently."""
-    fraction, exponent = np.frexp(np.where(values > 0, values, 1.0))
-    return np.ldexp(np.round(fraction * 2.0**36), exponent - 36)

@@ -57,7 +57,8 @@ class Seeds:
     def draw_far(self, rows: Rows, size: int, seed: Any) -> tuple[Block, Array]:
         """Rows drawn in proportion to weight times cost, and their costs, which are never 0."""
         picked = lowest(rows, _far_race, (self, seed), size)
-        return picked.block, race(picked.block, seed) / picked.scores
+        times = race(replace(picked.block, weights=picked.drawn_at), seed)
+        return picked.block, times / picked.scores
 
 
 def _far_race(block: Block, shared: tuple[Seeds, Any]) -> Array:

@@ -8,6 +8,7 @@ least useful model for a split of another.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -57,17 +58,26 @@ def fit_sequences(
 
 def _searched(block: Block, family: HiddenMarkov, k: int, seed: Any, tries: int) -> Array:
     pool, runs = _pool(block), []
+    # One model with spare states can hold several kinds of sequence, and then any partition fits
+    # about as well. So a later one must win by more than overfitting gives: a nat a parameter.
+    chance = k * family.parameters * float(block.weights.mean())
+
+    def better(present: Run, rival: Run) -> Run:
+        return rival if rival.cost < present.cost - chance else present
+
     for attempt in range(tries if k > 1 else 1):
         labels = _divided(block, family, k, (seed, attempt), _LAGS[attempt % len(_LAGS)])
         models = _fitted(block, labels, family, (seed, attempt), 2)
         runs += lloyd(pool, family, [models], _GLANCE)
-    (best,) = lloyd(pool, family, [min(runs, key=lambda run: run.cost).centres], _SETTLE)
+    (best,) = lloyd(pool, family, [reduce(better, runs).centres], _SETTLE)
     for cycle in range(min(2 + k, _CYCLES)):
         before = best.cost
         for change in (_afresh, _exchanged):
             models = change(block, family, best.centres, k, (seed, cycle, change.__name__))
             (run,) = lloyd(pool, family, [models], _SETTLE)
-            best = run if run.cost < best.cost else best
+            best = (
+                better(best, run) if change is _exchanged else min(best, run, key=lambda r: r.cost)
+            )
         if before - best.cost < _PROGRESS * before:
             break
     return best.centres

@@ -12,6 +12,7 @@ import numpy as np
 from ..distances import Distance
 from ..rows import Array, Block, Rows, State, is_sparse
 from .lloyd import Run, Stop, lloyd
+from .repeats import Totals, totals
 from .sampling import draw
 
 # Each row's cluster. The state may only speed it up. It must pickle.
@@ -88,12 +89,16 @@ def draw_each(
 
     Also a mask of the parents that have a row of any cost; the others get their anchor back.
     """
-    times, drawn = rows.aggregate(_race_each, (distance, parents, anchors, seed), _earlier)
+    shared = (distance, parents, anchors, seed, totals(rows))
+    times, drawn = rows.aggregate(_race_each, shared, _earlier)
     return drawn, np.isfinite(times)
 
 
-def _race_each(block: Block, shared: tuple[Distance, Parents, Array, Any]) -> tuple[Array, Array]:
-    distance, parents, anchors, seed = shared
+def _race_each(
+    block: Block, shared: tuple[Distance, Parents, Array, Any, Totals]
+) -> tuple[Array, Array]:
+    distance, parents, anchors, seed, heavy = shared
+    block = heavy.weighted(block)
     best, winners = np.full(len(anchors), np.inf), np.full(len(anchors), -1)
     with block.state(0) as state, np.errstate(divide="ignore", over="ignore"):
         for at, piece, places in parents.pieces(block, state):

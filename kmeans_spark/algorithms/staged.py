@@ -10,6 +10,7 @@ from ..distances.family import Family
 from ..rows import Array, Rows
 from .fit import Plan, fit, search_sample
 from .greedy import scan_work
+from .ids import by_size, following
 from .lloyd import Run, Stop, lloyd
 from .members import numbered
 from .watch import Watch
@@ -28,8 +29,13 @@ def fit_after_search(
 ) -> Run:
     """`start` turns the best hard start, which has no empty cluster, into the family's own."""
     hard = fit(rows, distance, replace(plan, stop=Stop(max_iter=0)), given)
+    if given is None:  # Ties go to the lowest id, which must not depend on how rows are repeated.
+        hard = hard.reordered(by_size(hard.tally.weights))
     (run,) = watch.lloyd(rows, family, lambda: [start(hard)], plan.stop)
-    return numbered(rows, family, replace(run, origin=hard.origin[run.origin]), given is not None)
+    run = replace(run, origin=hard.origin[run.origin])
+    if plan.follow and given is not None:
+        run = following(rows, family, family.as_centres(given), run)
+    return numbered(rows, family, run, given is not None)
 
 
 def presettled(rows: Rows, distance: Distance, family: Family, centres: Array, plan: Plan) -> Array:

@@ -16,6 +16,7 @@ from ..distances.family import Step, Tally
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
 from .greedy import extend
+from .repeats import distinct
 from .sampling import collect, coreset, sample
 
 _DEAD = 2.0**-5  # five half-lives without a row
@@ -88,7 +89,7 @@ def _pool(rows: Rows, distance: Euclidean, centres: Array, k: int, seed: Any) ->
     """Where to look for new centres: a sample that keeps the rows that are served badly."""
     size = max(4096, 20 * k)
     if rows.info.count <= size:
-        return collect(rows)
+        return MemoryRows.split(distinct(collect(rows)))
     pilot = sample(rows, size // 4, (seed, "pilot"))
     return MemoryRows.split(coreset(rows, distance, centres, pilot, size, (seed, "pool")))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..distances import Distance
-from ..rows import Array, Block, Rows, salt
+from ..rows import Array, Block, Rows, salt, steady
 from .greedy import extend, scan_work
 from .lloyd import Run, Stop, lloyd
 from .splitting import Nearest, Parents, draw_each
@@ -88,12 +88,12 @@ def survivors(rows: Rows, distance: Distance, centres: Array, k: int) -> Array:
     alive = np.arange(len(centres))
     while len(alive) > k:
         present = centres[alive]
-        loss = rows.aggregate(_losses, (distance, present))
+        loss = steady(rows.aggregate(_losses, (distance, present)))
         gone, spared = np.zeros((2, len(alive)), bool)
         # A removed centre's neighbour takes over its rows, so that one's loss is out of date.
         weakest = np.argsort(loss, kind="stable")[: 3 * (len(alive) - k)]
         for part, table in distance.tables(Block.of(present[weakest]), present):
-            for c, costs in zip(weakest[part], table, strict=True):
+            for c, costs in zip(weakest[part], steady(table), strict=True):
                 if not spared[c] and gone.sum() < len(alive) - k:
                     gone[c] = True
                     spared[np.where(gone, np.inf, costs).argmin()] = True

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from ..distances import Distance
 from ..rows import Array, Rows
-from .fit import Plan, search_sample, starts
+from .fit import Plan, counting_sample, starts
 from .greedy import extend
 from .ids import by_size
 from .ladder import Ladder
@@ -25,26 +26,35 @@ _STEPS = (25, 31, 39, 49, 61, 76, 95, 119, 149, 175, AUTO_LIMIT)
 def judge_for(rows: Rows, distance: Distance, ks: Sequence[int] | None, seed: Any) -> Judge:
     """A judge with a sample that is large enough for these values of k, or for any."""
     k = min(max(ks or [AUTO_LIMIT]), rows.info.count)
-    return Judge(search_sample(rows, distance, k, seed, max(50_000, 200 * k)))
+    return Judge(counting_sample(rows, distance, k, seed))
 
 
-def _automatic_ks(count: int) -> list[int]:
-    """The values of k that an automatic search of `count` rows begins with."""
-    return [k for k in (*range(1, _EVERY_K + 1), *_STEPS) if k <= max(1, count // 2)]
+def _automatic_ks(count: int, room: int) -> list[int]:
+    """The values of k that an automatic search of `count` rows begins with: `room` in all."""
+    ks = (*range(1, _EVERY_K + 1), *_STEPS)
+    limits = zip(ks, accumulate(ks), strict=True)
+    return [k for k, held in limits if k <= max(1, count // 2) and held <= room]
 
 
 def sweep(
-    rows: Rows, judge: Judge, distance: Distance, plan: Plan, ks: Sequence[int] | None, watch: Watch
+    rows: Rows,
+    judge: Judge,
+    distance: Distance,
+    plan: Plan,
+    ks: Sequence[int] | None,
+    watch: Watch,
+    room: int,
 ) -> list[Run]:
     """A run for each k that the rows allow, by rising k and never rising cost.
 
-    Without `ks`, they are the values worth comparing with the best on the sample.
+    Without `ks`, they are the values worth comparing with the best on the sample, among
+    those that a search with `room` for so many centres can reach.
     """
 
     def search() -> list[Array]:
         ladder = Ladder(judge.pool, distance, plan.seed)
         if ks is None:
-            return _search_freely(ladder, judge, plan)
+            return _search_freely(ladder, judge, plan, room)
         return _search_among(ladder, judge, plan, sorted({min(k, rows.info.count) for k in ks}))
 
     runs: list[Run] = []
@@ -57,10 +67,10 @@ def sweep(
     return runs
 
 
-def likeliest(judge: Judge, distance: Distance, plan: Plan) -> Run:
+def likeliest(judge: Judge, distance: Distance, plan: Plan, room: int) -> Run:
     """The run on the sample that an automatic search finds best."""
     ladder = Ladder(judge.pool, distance, plan.seed)
-    _search_freely(ladder, judge, plan)
+    _search_freely(ladder, judge, plan, room)
     return ladder.runs[_best(ladder, judge)]
 
 
@@ -78,8 +88,8 @@ def _search_among(ladder: Ladder, judge: Judge, plan: Plan, ks: list[int]) -> li
     return [filled(ladder.runs[max(j for j in ladder.runs if j <= k)].centres, k) for k in ks]
 
 
-def _search_freely(ladder: Ladder, judge: Judge, plan: Plan) -> list[Array]:
-    coarse = _automatic_ks(judge.pool.info.count)
+def _search_freely(ladder: Ladder, judge: Judge, plan: Plan, room: int) -> list[Array]:
+    coarse = _automatic_ks(judge.pool.info.count, room)
     _seed(ladder, plan, 1)
     ladder.climb(coarse)
     ladder.descend(coarse)

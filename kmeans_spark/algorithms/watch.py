@@ -12,6 +12,7 @@ import numpy as np
 
 from ..distances.family import Family
 from ..rows import Array, Rows
+from .columns import UsedColumns
 from .lloyd import Run, Stop, begin, finish
 
 CHECKPOINT_FORMAT = 1
@@ -31,14 +32,34 @@ class Watch:
     progress: Callable[[dict[str, Any]], None] | None = None
     checkpoints: Checkpoints | None = None
     fingerprint: str = ""
+    columns: UsedColumns | None = None  # that the fit runs on
+
+    def narrowed(self, centres: Array) -> Array:
+        """A snapshot's centres on the fit's columns. Format 1 allows them all."""
+        if self.columns is None or centres.shape[1] < len(self.columns.used):
+            return centres
+        return np.delete(centres, np.flatnonzero(~self.columns.used), axis=1)
 
     def lloyd(
         self, rows: Rows, family: Family, starts: Callable[[], Sequence[Array]], stop: Stop
     ) -> list[Run]:
         """Run the loop from the checkpoint if there is one, and else from `starts()`."""
         saved = None if self.checkpoints is None else self.checkpoints.load(self.fingerprint)
-        runs = _restored(rows, family, saved) if saved else begin(rows, family, starts())
-        return finish(rows, family, runs, stop, self._observe)
+        runs = self._restored(rows, family, saved) if saved else None
+        return finish(rows, family, runs or begin(rows, family, starts()), stop, self._observe)
+
+    def _restored(self, rows: Rows, family: Family, snapshot: bytes) -> list[Run]:
+        with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
+            records = json.loads(archive["header"].item())["runs"]
+            starts = [self.narrowed(archive[f"arr_{i}"]) for i in range(len(records))]
+        runs = []
+        for run, record in zip(begin(rows, family, starts), records, strict=True):
+            history, origin = tuple(record["history"]), np.array(record["origin"])[run.origin]
+            # Centres in a derived space, such as a kernel's, need that same space.
+            if history and not np.isclose(run.cost, history[-1]["cost"], 1e-6, 0):
+                return []
+            runs.append(replace(run, origin=origin, history=history, reason=record["reason"]))
+        return runs
 
     def _observe(self, runs: list[Run]) -> None:
         if self.checkpoints is not None:
@@ -57,18 +78,3 @@ def _snapshot(runs: list[Run]) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, *(run.centres for run in runs), header=np.array(header))
     return buffer.getvalue()
-
-
-def _restored(rows: Rows, family: Family, snapshot: bytes) -> list[Run]:
-    with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
-        records = json.loads(archive["header"].item())["runs"]
-        runs = begin(rows, family, [archive[f"arr_{i}"] for i in range(len(records))])
-    return [
-        replace(
-            run,
-            origin=np.array(record["origin"])[run.origin],
-            history=tuple(record["history"]),
-            reason=record["reason"],
-        )
-        for run, record in zip(runs, records, strict=True)
-    ]

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..distances import Distance
 from ..rows import Array, Rows
-from .fit import Plan, search_sample, starts
+from .fit import Plan, counting_sample, starts
 from .halving import halve
 from .ids import by_size
 from .ladder import SETTLE, Ladder
@@ -43,7 +43,7 @@ class Search:
 
     def _finalists(self, rows: Rows, distance: Distance) -> list[Array]:
         most = max(self.least, min(self.most, max(rows.info.count // _ROWS_A_CLUSTER, 2)))
-        pool = search_sample(rows, distance, most, self.seed, max(50_000, 200 * most))
+        pool = counting_sample(rows, distance, most, self.seed)
         ladder = Ladder(pool, distance, self.seed)
         (first,) = starts(pool, distance, Plan(self.least, self.seed, refine=False))
         ladder.offer(first)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.gains import gains
+from ..kernels.gains import gains, margins
 from ..kernels.sparse import add_sparse, sparse_costs
 from ..kernels.sums import Sums, row_costs
 from ..rows import Array, Block, Matrix, Rows, State, is_sparse
@@ -72,7 +72,4 @@ class Euclidean(Distance):
     def margins(self, block: Block, centres: Array) -> tuple[Array, Array]:
         if is_sparse(block.rows):
             return super().margins(block, centres)
-        state: State = {}
-        nearest_labels(block.rows, centres, state, "none")
-        labels, upper, lower = state["bounds"]
-        return labels, np.square(lower, dtype=np.float64) - np.square(upper, dtype=np.float64)
+        return margins(block.rows, centres)

@@ -37,6 +37,11 @@ class HiddenMarkov(Family):
     states: int
     symbols: int
 
+    @property
+    def parameters(self) -> int:
+        """The free ones of one model."""
+        return self.states * (self.states + self.symbols - 1) - 1
+
     def parts(self, centres: Array) -> tuple[Array, Array, Array]:
         """Shaped (k, states), (k, states, states) and (k, states, symbols)."""
         k, s = len(centres), self.states

@@ -25,6 +25,11 @@ class Cut(NamedTuple):
 
 
 _NO_CUT = Cut()
+# What leaving rows out does not change.
+_AS_THE_DISTANCE = (
+    *("centred", "averaged", "domain", "outside", "prepare", "check"),
+    *("as_centres", "from_means", "distances", "tables"),
+)
 
 
 @dataclass(frozen=True)
@@ -132,15 +137,16 @@ class Trimmed(Distance):
     share: float
     latest: list[Cut] = field(default_factory=lambda: [_NO_CUT], repr=False, compare=False)
 
+    def __post_init__(self) -> None:
+        for name in _AS_THE_DISTANCE:
+            object.__setattr__(self, name, getattr(self.distance, name))
+
     @property
     def effort(self) -> float:
         return self.distance.effort + 2
 
     def for_search(self, rows: Rows, k: int) -> Distance:
         return replace(self, distance=self.distance.for_search(rows, k))
-
-    def as_centres(self, rows: Matrix) -> Array:
-        return self.distance.as_centres(rows)
 
     def measure(self, rows: Rows, steps: Sequence[Step]) -> list[Tally]:
         tallies: list[Tally] = []

@@ -99,12 +99,12 @@ def write_blocks(folder: Path, blocks: Iterable[Block]) -> int:
     return count
 
 
-def parts(block: Block) -> tuple[Matrix, Array | None, Array]:
-    return block.rows, None if block.unweighted else block.weights, block.keys
+def parts(block: Block) -> tuple[Matrix, Array | None, Array, Array | None]:
+    return block.rows, None if block.unweighted else block.weights, block.keys, block.tags
 
 
-def from_parts(rows: Matrix, weights: Array | None, keys: Array) -> Block:
-    return Block(rows, unit_weights(len(keys)) if weights is None else weights, keys)
+def from_parts(rows: Matrix, weights: Array | None, keys: Array, tags: Array | None) -> Block:
+    return Block(rows, unit_weights(len(keys)) if weights is None else weights, keys, tags=tags)
 
 
 def read_block(path: Path) -> Block:

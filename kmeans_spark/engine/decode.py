@@ -26,6 +26,7 @@ class Census:
     problems: Counter[str] = field(default_factory=Counter)
     incomplete: int = 0  # rows with a null, NaN, infinite or too large value
     cells: Counter[int] = field(default_factory=Counter)  # such values, by column
+    unseen: Counter[int] = field(default_factory=Counter)  # values, by category column
     # The good values in incomplete rows, by column: imputation's means include them.
     good_sums: Counter[int] = field(default_factory=Counter)
     good_weights: Counter[int] = field(default_factory=Counter)

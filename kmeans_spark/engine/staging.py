@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ..kernels.hashing import Numbering, row_hashes
+from ..kernels.hashing import combine, row_hashes
 from ..memory import BLOCK_BYTES
 from ..rows import Block, RowInfo, is_sparse, unit_weights
 from .decode import Census, Decoder, numbers
@@ -34,17 +32,9 @@ class Report:
 
 
 def read_blocks(batches: Iterable[Any], decoder: Decoder, report: Report) -> Iterator[Block]:
-    """Blocks from batches with a column "features", and optionally "weight" and "id" (a hash)."""
-    numbering = Numbering()
+    """Blocks from batches with a column "features", and optionally "weight" and "tag"."""
     waiting: list[Block] = []
     size = 0
-
-    def flush() -> Block:
-        block = Block.join(waiting)
-        waiting.clear()
-        block.keys = numbering.keys(block.keys)
-        return block
-
     for batch in batches:
         names = batch.schema.names
         weights = numbers(batch.column("weight")) if "weight" in names else None
@@ -55,18 +45,19 @@ def read_blocks(batches: Iterable[Any], decoder: Decoder, report: Report) -> Ite
         piece = Block(
             rows, unit_weights(len(places)) if weights is None else weights[places], hashes
         )
-        report.include(RowInfo.of(piece, hashes))
-        if "id" in names:
-            piece.keys = numbers(batch.column("id"))[places].view(np.uint64)
+        if "tag" in names:
+            piece.tags = numbers(batch.column("tag"))[places]
+            piece.keys = combine(hashes, piece.tags)
+        report.include(RowInfo.of(piece, piece.keys))
         # Every block costs a k x d table a pass, and sparse rows are wide.
         full = size >= BLOCK_BYTES * (8 if is_sparse(rows) else 1)
         if waiting and (full or _kind(piece) != _kind(waiting[0])):
-            yield flush()
-            size = 0
+            yield Block.join(waiting)
+            waiting, size = [], 0
         waiting.append(piece)
         size += piece.nbytes
     if waiting:
-        yield flush()
+        yield Block.join(waiting)
 
 
 def _kind(block: Block) -> tuple[bool, int]:

@@ -9,7 +9,6 @@ import numpy as np
 from .jit import Array, compiled, frozen, inlined
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_TABLE_LIMIT = 1 << 23  # slots, of 12 bytes each
 
 
 @inlined
@@ -81,49 +80,24 @@ def _uniforms(keys: Array, salt: Any, numbers: Array) -> None:
         numbers[i] = (np.int64(_mix(keys[i] ^ salt) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
-class Numbering:
-    """Turns the hashes of a stream of rows into keys, by counting repeats.
-
-    The first of equal rows keeps its hash, so distinct rows have the same keys in any order.
-    The table is bounded: when full it starts again, and later repeats get a new series of keys.
-    """
-
-    def __init__(self) -> None:
-        self._series = 0
-        self._start(16)
-
-    def _start(self, slots: int) -> None:
-        self._seen, self._counts = np.zeros(slots, np.uint64), np.zeros(slots, np.uint32)
-        self._used = 0
-
-    def keys(self, hashes: Array) -> Array:
-        if 2 * (self._used + len(hashes)) > len(self._seen):
-            self._make_room(len(hashes))
-        keys = hashes.copy()
-        once = np.ones(len(keys), np.uint32)
-        self._used += _count(keys, once, self._seen, self._counts, self._series << 32)
-        return keys
-
-    def _make_room(self, coming: int) -> None:
-        held = np.flatnonzero(self._counts)
-        if 2 * (len(held) + coming) > _TABLE_LIMIT:
-            held, self._series = held[:0], self._series + 1
-        seen, counts, needed = self._seen[held], self._counts[held], 2 * (len(held) + coming)
-        self._start(1 << (max(needed, min(4 * needed, _TABLE_LIMIT)) - 1).bit_length())
-        self._used = _count(seen, counts, self._seen, self._counts, 0)
+def grouped(keys: Array) -> tuple[Array, Array]:
+    """Where each different key first stands, and which of those each key is. Linear, by hashing."""
+    slots = np.zeros(2 << len(keys).bit_length(), np.int32)
+    first, which = np.empty((2, len(keys)), np.int64)
+    return first[: _group(frozen(keys), slots, first, which)], which
 
 
 @compiled
-def _count(keys: Array, times: Array, seen: Array, counts: Array, series: int) -> int:
-    mask, added = np.uint64(len(seen) - 1), 0
+def _group(keys: Array, slots: Array, first: Array, which: Array) -> int:
+    """Open addressing. A slot holds 1 + the position of a key's first copy."""
+    mask, count = np.uint64(len(slots) - 1), 0
     for i in range(len(keys)):
         slot = keys[i] & mask
-        while counts[slot] and seen[slot] != keys[i]:
+        while slots[slot] and keys[slots[slot] - 1] != keys[i]:
             slot = (slot + np.uint64(1)) & mask
-        if counts[slot]:
-            keys[i] = _mix(keys[i] + _GOLDEN * np.uint64(series + counts[slot]))
+        if slots[slot]:
+            which[i] = which[slots[slot] - 1]
         else:
-            seen[slot] = keys[i]
-            added += 1
-        counts[slot] += times[i]
-    return added
+            slots[slot], first[count], which[i] = i + 1, i, count
+            count += 1
+    return count

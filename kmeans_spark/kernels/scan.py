@@ -148,7 +148,7 @@ def _settle(
     lines, costs = verdicts
     d, measured, left = rows.shape[1], 0, doubtful
     while left:
-        lane, left = _next_bit(left)
+        lane, left = next_bit(left)
         cost = exact_cost(rows, picked[lane], centres, labels[picked[lane]])
         costs[0, lane], costs[1, lane] = cost, np.inf
         first = int(scratch.found[PLACE, lane])
@@ -162,7 +162,7 @@ def _settle(
         others = smaller(where_less(limit, scores, scores, others), others)
         rivals = not_above(scores, limit) & doubtful
         while rivals:
-            lane, rivals = _next_bit(rivals)
+            lane, rivals = next_bit(rivals)
             for at in range(line * span, min(line * span + span, length)):
                 i, c = picked[lane], centres.order[at]
                 measured += 1
@@ -174,12 +174,12 @@ def _settle(
                 costs[1, lane] = min(costs[1, lane], cost)
     store(lines, _NEXT * TILE, at_least(others, load(scratch.found, NORM * TILE, TILE), d))
     while doubtful:
-        lane, doubtful = _next_bit(doubtful)
+        lane, doubtful = next_bit(doubtful)
         far = min(np.sqrt(costs[1, lane]), lines[_NEXT, lane] / centres.scale, costs[2, lane])
         upper[picked[lane]], lower[picked[lane]] = above(np.sqrt(costs[0, lane])), below(far)
     return measured
 
 
 @inlined
-def _next_bit(bits: Any) -> tuple[Any, Any]:
+def next_bit(bits: Any) -> tuple[Any, Any]:
     return np.uint64(_trailing_zeros(bits)), bits & (bits - np.uint64(1))

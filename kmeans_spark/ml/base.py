@@ -6,23 +6,23 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..algorithms.lloyd import Run
-from ..algorithms.watch import CHECKPOINT_FORMAT, Checkpoints, Watch
+from ..algorithms.watch import Checkpoints, Watch
+from ..rows import Array
 from .features import Features
-from .model import ClusterModel
+from .fingerprint import fingerprint
 from .params import InputOptions
 from .space import Space
-from .storage import Storable, digest, encode
+from .storage import Storable
 from .summary import Summary
+from .training import M as M
 from .training import Training, training
-
-M = TypeVar("M", bound=ClusterModel)
 
 
 class Clusterer(Estimator[M], InputOptions, Storable):
@@ -49,11 +49,19 @@ class Clusterer(Estimator[M], InputOptions, Storable):
     def _check(self) -> None:
         """Refuse options that contradict each other, before any row is read."""
 
+    def _given(self, data: Training) -> Array | None:
+        """Any given centres, as points."""
+        return None
+
     def _fit(self, dataset: DataFrame) -> M:
         self._check()
         earlier, features = self._earlier(), self._features()
         with training(dataset, self, earlier, features, derived=self._derived_width()) as data:
-            return self._train(data)
+            return self._fitted(data)
+
+    def _fitted(self, data: Training) -> M:
+        data = data.narrowed(self._distance(), self._given(data))
+        return data.finished(self._train(data))
 
     def watch(
         self,
@@ -68,11 +76,9 @@ class Clusterer(Estimator[M], InputOptions, Storable):
         """The watcher, with a fingerprint of this data and these options."""
         if self._watcher.checkpoints is None:
             return self._watcher
-        document, arrays = encode(self)
-        options = document["defaultParamMap"] | document["paramMap"]
         rows = [data.raw.count, data.raw.checksum, data.space.names]
-        identity = {"format": CHECKPOINT_FORMAT, "class": document["class"], "rows": rows}
-        return replace(self._watcher, fingerprint=digest(identity | options, arrays))
+        columns = data.space.scaling.columns
+        return replace(self._watcher, fingerprint=fingerprint(self, rows), columns=columns)
 
     def _model(self, kind: type[M], data: Training, run: Run) -> M:
         """A model of the run's centres, with this estimator's options and a summary."""
@@ -90,6 +96,9 @@ class Clusterer(Estimator[M], InputOptions, Storable):
             numInvalid=data.invalid,
             featuresCol=self.value(self.featuresCol),
             predictionCol=self.value(self.predictionCol),
-            _labelled=None if data.df is None else partial(model._labelled, data.df),
+            _labelled=None
+            if data.df is None
+            else partial(model._labelled_as, dict(model._paramMap), data.df),
         )
+        model.summary._note_unseen(data.unseen or {})
         return model

@@ -8,14 +8,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from typing_extensions import Self
 
 from ..algorithms.bisecting import Bisecting, Tree
+from ..algorithms.columns import UsedColumns
 from ..algorithms.lloyd import Stop
 from ..distances import Distance
 from ..errors import InputError
 from ..rows import Array, Block, Matrix
 from .base import Clusterer
+from .labelling import OUTPUTS
 from .model import ClusterModel, Score
 from .options import Option, option
 from .params import InputOptions, LoopOptions
@@ -83,6 +87,13 @@ class BisectingKMeansModel(ClusterModel, BisectingOptions):
             for node, first in enumerate(tree.first_child.tolist())
         ]
 
+    def computeCost(self, dataset: DataFrame) -> float:
+        """As in MLlib: the sum of each row's cost at its centre, without weights."""
+        rows = self._labeller({"distance": "double"}).applied(dataset)
+        distance = F.col(OUTPUTS)["distance"]
+        cost = distance if self.getDistanceMeasure() == "cosine" else distance * distance
+        return float(rows.agg(F.sum(cost)).collect()[0][0] or 0)
+
     def cut(self, k: int) -> Self:
         """The model after the first k - 1 splits. It takes no pass over the data."""
         that = self.copy().setK(k)
@@ -101,12 +112,16 @@ class BisectingKMeansModel(ClusterModel, BisectingOptions):
                 trainingCost=run.cost,
                 clusterSizes=run.tally.counts.tolist(),
                 messages=[],
-                _labelled=labelled and partial(that._labelled, *labelled.args),
+                _labelled=labelled and partial(that._labelled_as, *labelled.args),
             )
         return that
 
     def _scorer(self, wanted: frozenset[str]) -> Score:
         return partial(_score, self._distance(), self._tree, "distance" in wanted)
+
+    def _widen(self, columns: UsedColumns) -> None:
+        super()._widen(columns)
+        self._tree = replace(self._tree, centres=columns.widened(self._tree.centres))
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {f"tree.{name}": x for name, x in self._tree.arrays().items()}

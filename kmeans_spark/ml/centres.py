@@ -9,7 +9,9 @@ import numpy as np
 from pyspark.sql import DataFrame
 
 from ..algorithms.fit import Plan
+from ..algorithms.ids import Overlaps
 from ..algorithms.lloyd import Run
+from ..distances.family import Step
 from ..engine.decode import LARGEST
 from ..errors import InputError
 from ..rows import Array, Block
@@ -20,6 +22,10 @@ from .options import Option, option
 from .params import CountOptions, DistanceOptions, InputOptions, LoopOptions, SeedingOptions
 from .space import Space, to_points
 from .training import Training
+
+# The earlier model's own size, how it was searched for, and what `transform` lists.
+_NOT_INHERITED = {"k", "refine", "nInit", "numNearest"}
+_ALTERNATIVES = [("decayFactor", "halfLife"), ("halfLife", "decayFactor")]
 
 
 def _as_centres(value: Any) -> Any:
@@ -46,26 +52,48 @@ class CentreClusterer(Clusterer[M], CentreOptions):
         default=None,
         kind=object,
         convert=_as_centres,
-        doc="Starting centres in the input's units, or an earlier model, whose features, scaling "
-        "and ids are kept.",
+        doc="Starting centres in the input's units, or an earlier model, whose options and ids "
+        "are kept.",
     )
 
     def _fit(self, dataset: DataFrame) -> M:
-        return super(CentreClusterer, self._continued())._fit(dataset)
+        that = self._continued()
+        weight = that.value(self.weightCol)
+        if weight and not self.isSet(self.weightCol) and weight not in dataset.columns:
+            raise InputError(
+                f"The earlier model was weighted by {weight!r}, and the input has no such column. "
+                'Add it, or set weightCol="" for no weights.'
+            )
+        return super(CentreClusterer, that)._fit(dataset)
+
+    def _centres_asked(self) -> tuple[int, str]:
+        given, asked = self.value(self.initialCenters), super()._centres_asked()
+        count = given.numClusters if isinstance(given, ClusterModel) else len(np.atleast_1d(given))
+        return (
+            asked
+            if given is None
+            else max((count, "initialCenters"), asked if self.isSet(self.k) else (0, ""))
+        )
 
     def _continued(self) -> CentreClusterer[M]:
-        """A copy that reads the earlier model's features, in its order and with its scaling."""
+        """A copy with the options that shaped the earlier model, unless they are given again."""
         earlier = self.value(self.initialCenters)
         if not isinstance(earlier, ClusterModel):
             return self
-        shared = ["featuresCol", "featuresCols", "categoricalCols"] if self._adopts(earlier) else []
-        for name in ("scaling", "distanceMeasure", "p"):
-            if self.hasParam(name) and earlier.hasParam(name) and not self.isSet(name):
-                shared.append(name)
+        mine, theirs = self.options(), earlier.options()
+        # Another estimator's option of the same name may mean something else.
+        shared = {name for name in theirs if mine.get(name) is theirs[name] and earlier.isSet(name)}
+        shared = {name for name in shared if not name.endswith(("Col", "Cols"))} - _NOT_INHERITED
+        shared |= {"scaling", "distanceMeasure", "weightCol"} & mine.keys() & theirs.keys()
+        shared = {name for name in shared if not self.isSet(name)}
+        for name, other in _ALTERNATIVES:
+            if self.hasParam(name) and self.isSet(name):
+                shared.discard(other)
         if self.isSet(self.distanceMeasure) and self.getDistanceMeasure() != "minkowski":
-            shared = [name for name in shared if name != "p"]
-        options = earlier.options()
-        that = self.copy().setParams(**{name: earlier.value(options[name]) for name in shared})
+            shared.discard("p")
+        if self._adopts(earlier):
+            shared |= {"featuresCol", "featuresCols", "categoricalCols"}
+        that = self.copy().setParams(**{name: earlier.value(theirs[name]) for name in shared})
         if that.value(self.scaling) != earlier.value(earlier.scaling):
             raise InputError(
                 f"The earlier model's scaling is {earlier.getScaling()!r}, and is kept."
@@ -116,7 +144,8 @@ class CentreClusterer(Clusterer[M], CentreOptions):
         if given is None:
             return plan
         k = plan.k if self.isSet(self.k) else len(given)
-        return replace(plan, k=k, refine=plan.refine and self.isSet(self.refine))
+        follow = self._earlier() is not None
+        return replace(plan, k=k, refine=plan.refine and self.isSet(self.refine), follow=follow)
 
     def _centre_model(
         self, kind: type[M], data: Training, run: Run, given: Array | None, found: int | None = None
@@ -143,4 +172,8 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             summary.idMap.update(zip(old.tolist(), new.tolist(), strict=True))
             shifts = zip(old.tolist(), distance.distances(moves).tolist(), strict=True)
             summary.centerShifts = dict(sorted(shifts))
+            if self._earlier():
+                table = Overlaps.of(data.rows, distance, given, Step(run.centres))
+                columns = (part.tolist() for part in (*table.pairs, table.counts))
+                summary._note_moves(list(zip(*columns, strict=True)))
         return model

@@ -64,7 +64,7 @@ class Choice(Generic[M]):
 def choose_k(estimator: Clusterer[M], df: DataFrame, ks: Iterable[int] | str = "auto") -> Choice[M]:
     """Fit `estimator` at each of `ks`, or at the values that a search finds promising."""
     values = checked(estimator, ks)
-    with training(df, estimator) as data:
+    with training(df, estimator, asked=(sum(values or [1]), "the sum of ks")) as data:
         return choose(estimator, data, values)
 
 
@@ -94,6 +94,7 @@ def checked(estimator: Any, ks: Any) -> list[int] | None:
 
 
 def choose(estimator: Clusterer[M], data: Training, ks: Sequence[int] | None) -> Choice[M]:
+    data = data.narrowed(estimator._distance())
     rows, info = data.rows, data.rows.info
     judge = judge_for(rows, estimator._distance(), ks, estimator.value(estimator.seed))
     models, trials, partitions = {}, [], []
@@ -103,7 +104,7 @@ def choose(estimator: Clusterer[M], data: Training, ks: Sequence[int] | None) ->
             read = partial(_predicted, model._scorer(frozenset({"prediction"})))
             whole = partition or Labelled.by_codes(rows, read).partition
             cost, labels = model.summary.trainingCost, read(judge.block)[1]
-            models[k] = model
+            models[k] = data.finished(model)
             partitions.append(whole)
             trials.append(judge.trial(k, cost, whole, info.variance, labels))
     totals = (info.count, info.weight, info.mean, info.squares.sum())
@@ -133,13 +134,15 @@ def _fits(
     if type(estimator) is KMeans and not any(extras):
         watch = estimator._watch(data)
         watch = replace(watch, fingerprint=f"{watch.fingerprint} for k in {ks}")
-        for run in sweep(data.rows, judge, distance, estimator._plan(), ks, watch):
+        for run in sweep(
+            data.rows, judge, distance, estimator._plan(), ks, watch, data.most_centres
+        ):
             model = _at(estimator, len(run.centres))._centre_model(KMeansModel, data, run, None)
             exact = type(distance) is Euclidean
             yield model, Partition.of(run.tally, run.centres) if exact else None
         return
     if ks is None:
-        k = len(likeliest(judge, distance, Plan(1, estimator.getSeed())).centres)
+        k = len(likeliest(judge, distance, Plan(1, estimator.getSeed()), data.most_centres).centres)
         ks = range(max(1, k - 2), k + 3)
     if isinstance(estimator, BisectingKMeans):
         tree = _at(estimator, ks[-1])._train(data)
@@ -153,13 +156,22 @@ def _one_by_one(estimator: Any, data: Training, ks: Sequence[int]) -> list[Any]:
     for k in ks:
         tried = [_at(estimator, k)._train(data)]
         if models and tried[0].summary.trainingCost > models[-1].summary.trainingCost:
-            tried.append(_at(estimator, k).setInitialCenters(models[-1])._train(data))
-            tried[-1].setParams(initialCenters=None)
+            tried.append(_grown(estimator, data, models[-1], k))
         model = min(tried, key=lambda model: model.summary.trainingCost)
         # Rules that remove clusters can leave a larger k with no more of them.
         if not models or model.summary.k > models[-1].summary.k:
             models.append(model)
     return models
+
+
+def _grown(estimator: Any, data: Training, smaller: Any, k: int) -> Any:
+    """A fit of k centres that starts from a smaller model's, but is no warm start to its user."""
+    model = _at(estimator, k).setInitialCenters(smaller)._train(data)
+    told = [text for text in model.summary.messages if text.startswith("The model has")]
+    model._summary = replace(
+        model.summary, idMap=None, centerShifts=None, moves=None, messages=told
+    )
+    return model
 
 
 def _at(estimator: Any, k: int) -> Any:

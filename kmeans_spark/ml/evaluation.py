@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,17 +16,14 @@ from pyspark.sql import types as T
 
 from ..algorithms.judging import Labelled, Reader
 from ..algorithms.measures import Undefined, adjusted_rand, normalised_information
-from ..algorithms.scaling import Scaling
-from ..distances import Distance, Euclidean
 from ..distances.cosine import Cosine
-from ..engine.decode import LARGEST, Census
+from ..engine.decode import LARGEST
 from ..errors import InputError
-from ..rows import Array, Block, Matrix, RowInfo, dense, is_sparse
+from ..rows import Array, Block, RowInfo
 from .features import Features, column, field, number_type
 from .model import ClusterModel
 from .options import Option, option
-from .params import InputOptions
-from .space import to_points
+from .params import DistanceOptions, InputOptions
 from .storage import Storable
 from .training import training
 
@@ -133,26 +129,22 @@ class ClusteringEvaluator(Evaluator, Storable):
             raise InputError("evaluate needs a batch DataFrame.")
         shared = ("featuresCol", "featuresCols", "categoricalCols", "weightCol", "handleInvalid")
         given: Any = {name: self.getOrDefault(name) for name in shared if self.isSet(name)}
-        options, prediction = InputOptions(**given), self.value(self.predictionCol)
-        df = df.where(_known(df, prediction))
-        plain = Features.of(model, model._space.levels) if model else Features.of(options)
-        features = _WithCluster(**vars(plain), prediction=prediction)
-        distance: Distance = Cosine() if self.getDistanceMeasure() == "cosine" else Euclidean()
-        if model and not self.isSet(self.distanceMeasure):
-            distance = model._distance()  # only for how it prepares rows
-        with training(df, options, features=features) as data:
-            if data.raw.width < 2:
-                raise InputError(f"Column {features.vector!r} holds no values.")
-            if model:
-                model._check_width(data.raw.width - 1, "A row")
-                scaling = model._space.scaling
-            elif (name := self.value(self.scaling)) == "none":
-                scaling = Scaling()
-            else:
-                scaling = Scaling.learn(data.rows.derive(_features, None), name, distance)
-            if distance.domain and (outside := data.rows.aggregate(_outside, distance)):
-                raise InputError(f"{outside:,} rows with a prediction have {distance.domain}.")
-            yield Labelled.by_codes(data.rows, partial(_read, scaling, distance))
+        measure = "cosine" if self.getDistanceMeasure() == "cosine" else "euclidean"
+        given |= {"scaling": self.getScaling(), "distanceMeasure": measure}
+        space, features, fill = None, None, None
+        if model:
+            space, features = model._space, Features.of(model, model._space.levels)
+            if model.getHandleInvalid() == "impute":  # It labelled those rows, so they count.
+                given["handleInvalid"], fill = "impute", space.mean
+            if model.hasParam("distanceMeasure") and not self.isSet(self.distanceMeasure):
+                # Only for how it prepares rows, which no norm does.
+                given["distanceMeasure"] = model.getDistanceMeasure()
+        prediction = self.value(self.predictionCol)
+        df, options = df.where(_known(df, prediction)), _Reading(**given)
+        if model:
+            model._check_frame(df)
+        with training(df, options, space, features, fill, tag=_code(prediction)) as data:
+            yield Labelled.by_codes(data.rows, _tagged)
 
     def _contingency(self, df: DataFrame) -> tuple[Array, Array, Array]:
         """For each pair of a cluster and a class that some rows have: both numbers, and a size."""
@@ -191,45 +183,16 @@ def _known(df: DataFrame, name: str) -> Column:
 
 
 def _code(name: str) -> Column:
-    """A value of any type as 53 bits of its hash, which a double holds exactly."""
-    return F.shiftright(F.xxhash64(column(name)), 11).cast("double")
+    """A value of any type as a whole number."""
+    return F.xxhash64(column(name))
 
 
-@dataclass(frozen=True)
-class _WithCluster(Features):
-    """Features with the cluster's code as one more value, so that it is staged beside them."""
-
-    prediction: str = ""
-
-    def learnt(self, df: DataFrame) -> Features:
-        return self if self.levels else super().learnt(df)
-
-    def expression(self, df: DataFrame) -> Column:
-        values, code = super().expression(df), F.array(_code(self.prediction))
-        if self.vector is None or isinstance(field(df, self.vector).dataType, T.ArrayType):
-            return F.concat(values.cast("array<double>"), code)
-        return (
-            values.withField("values", F.concat(values["values"], code))
-            .withField("indices", F.concat(values["indices"], F.array(values["size"])))
-            .withField("size", values["size"] + 1)
-        )
-
-    def complaint(self, census: Census, width: int | None, weight: str | None, domain: str) -> str:
-        return super().complaint(census, width and width - 1, weight, domain)
+class _Reading(InputOptions, DistanceOptions):
+    """How the rows become points."""
 
 
-def _features(rows: Matrix, _: None = None) -> Matrix:
-    return rows[:, :-1] if is_sparse(rows) else np.ascontiguousarray(rows[:, :-1])
-
-
-def _read(scaling: Scaling, distance: Distance, block: Block) -> tuple[Block, Array]:
-    points = to_points(_features(block.rows), (scaling, distance))
-    return Block(points, block.weights, block.keys), dense(block.rows[:, -1:]).ravel()
-
-
-def _outside(block: Block, distance: Distance) -> int:
-    mask = distance.outside(_features(block.rows))
-    return 0 if mask is None else int(mask.sum())
+def _tagged(block: Block) -> tuple[Block, Any]:
+    return block, block.tags
 
 
 def _describe(block: Block, read: Reader) -> RowInfo:

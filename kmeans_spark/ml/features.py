@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +15,12 @@ from pyspark.sql import types as T
 from ..engine.decode import Census, Decoder
 from ..errors import InputError
 from ..words import suggestion
+from .categories import CategoryDecoder, levels_of
 from .params import InputOptions
 
 MAX_LEVELS = 1000
+_SPELLINGS = 3  # of one category, that a column may mix
+_CASE_SENSITIVE = "spark.sql.caseSensitive"
 _FLOAT_EXACT = (T.FloatType, T.ByteType, T.ShortType, T.BooleanType)
 
 
@@ -30,12 +34,28 @@ def column(name: str) -> Column:
 
 
 def field(df: DataFrame, name: str) -> T.StructField:
-    found = [item for item in df.schema.fields if item.name == name]
-    if not found:
+    return fields(df, [name])[0]
+
+
+def fields(df: DataFrame, names: Sequence[str]) -> list[T.StructField]:
+    alike = defaultdict(list)
+    for item in df.schema.fields:
+        alike[item.name.lower()].append(item)
+    return [_only(df, name, alike[name.lower()]) for name in names]
+
+
+def _only(df: DataFrame, name: str, found: list[T.StructField]) -> T.StructField:
+    exact = [item for item in found if item.name == name]
+    if not exact:
         raise InputError(f"The input has no column {name!r}{suggestion(name, df.columns) or '.'}")
-    if len(found) > 1:
-        raise InputError(f"The input has {len(found)} columns named {name!r}.")
-    return found[0]
+    if len(exact) > 1:
+        raise InputError(f"The input has {len(exact)} columns named {name!r}.")
+    if len(found) > 1 and str(df.sparkSession.conf.get(_CASE_SENSITIVE)).lower() != "true":
+        raise InputError(
+            f"Spark takes the columns {' and '.join(repr(item.name) for item in found)} for one. "
+            f"Rename one with toDF, or set {_CASE_SENSITIVE}."
+        )
+    return exact[0]
 
 
 def _is_number(kind: T.DataType) -> bool:
@@ -43,10 +63,13 @@ def _is_number(kind: T.DataType) -> bool:
 
 
 def number_type(df: DataFrame, name: str) -> T.DataType:
-    kind = field(df, name).dataType
-    if not _is_number(kind):
-        raise InputError(f"Column {name!r} holds {kind.simpleString()}, not numbers.")
-    return kind
+    return _numeric(field(df, name))
+
+
+def _numeric(item: T.StructField) -> T.DataType:
+    if not _is_number(item.dataType):
+        raise InputError(f"Column {item.name!r} holds {item.dataType.simpleString()}, not numbers.")
+    return item.dataType
 
 
 @dataclass(frozen=True)
@@ -76,32 +99,30 @@ class Features:
         """With the levels that the categorical columns have in `df`."""
         levels = []
         for name in self.categorical:
-            text = column(field(df, name).name).cast("string").alias("level")
-            found = df.select(text).dropna().distinct().limit(MAX_LEVELS + 1).collect()
+            texts = df.select(_text(df, name).alias("level")).dropna().distinct()
+            found = levels_of(row[0] for row in texts.limit(_SPELLINGS * MAX_LEVELS + 1).collect())
             if not 0 < len(found) <= MAX_LEVELS:
                 amount = f"more than {MAX_LEVELS:,} different" if found else "no"
                 raise InputError(f"Categorical column {name!r} has {amount} values.")
-            levels.append(tuple(sorted(row[0] for row in found)))
+            levels.append(found)
         return replace(self, levels=tuple(levels))
 
     def expression(self, df: DataFrame) -> Column:
         if self.vector is not None:
             return _vector(df, self.vector)
-        kinds = [number_type(df, name) for name in self.numeric]
-        kind = "float" if all(isinstance(kind, _FLOAT_EXACT) for kind in kinds) else "double"
-        # One SQL text, since a call into the JVM for each of many columns is slow.
-        casts = ", ".join(f"cast({quoted(name)} as {kind})" for name in self.numeric)
-        numbers = F.expr(f"array({casts})")
-        flags = [
-            (column(field(df, name).name).cast("string") == F.lit(level)).cast(kind)
-            for name, levels in zip(self.categorical, self.levels, strict=True)
-            for level in levels
-        ]
-        return F.concat(numbers, F.array(*flags)) if flags else numbers
+        numbers = number_array(df, self.numeric)
+        if not self.categorical:
+            return numbers
+        texts = (_text(df, name).alias(f"text{i}") for i, name in enumerate(self.categorical))
+        return F.struct(numbers.alias("numbers"), *texts)
 
     def decoder(self, plain: Decoder) -> Decoder:
         """What decodes the expression, given what would for numbers."""
-        return plain
+        return CategoryDecoder(**vars(plain), levels=self.levels) if self.categorical else plain
+
+    def unseen(self, census: Census) -> dict[str, int]:
+        """By category column: the values that were none of its levels."""
+        return {self.categorical[at]: count for at, count in sorted(census.unseen.items())}
 
     def names(self, df: DataFrame | None = None, width: int = 0) -> list[str]:
         """A name for each coordinate. A Vector's come from its ML attributes, if it has them."""
@@ -146,6 +167,21 @@ class Features:
         )
 
 
+def number_array(df: DataFrame, names: Sequence[str]) -> Column:
+    """Numeric columns as one array, of floats if those hold them all exactly."""
+    kinds = [_numeric(each) for each in fields(df, names)]
+    kind = "float" if all(isinstance(kind, _FLOAT_EXACT) for kind in kinds) else "double"
+    # Never SQL text, in which Spark replaces ${...}. Whole numbers and doubles share an array as
+    # they are, which spares calls into the JVM.
+    parts: list[Any] = [
+        quoted(name)
+        if isinstance(given, T.IntegralType) or given.typeName() == kind
+        else column(name).cast(kind)
+        for name, given in zip(names, kinds, strict=True)
+    ]
+    return F.array(*parts).cast(f"array<{kind}>")
+
+
 def _vector(df: DataFrame, name: str) -> Column:
     kind = field(df, name).dataType
     if isinstance(kind, VectorUDT):
@@ -157,3 +193,15 @@ def _vector(df: DataFrame, name: str) -> Column:
         )
     element = "float" if isinstance(kind.elementType, _FLOAT_EXACT) else "double"
     return column(name).cast(f"array<{element}>")
+
+
+def _text(df: DataFrame, name: str) -> Column:
+    return column(field(df, name).name).cast("string")
+
+
+def width_of(df: DataFrame, name: str) -> Column:
+    """The length of each row of a Vector or array column."""
+    values = _vector(df, name)
+    if isinstance(field(df, name).dataType, VectorUDT):
+        return F.coalesce(values["size"], F.size(values["values"]))
+    return F.size(values)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..algorithms.cells import affordable, cells
+from ..algorithms.columns import UsedColumns
 from ..algorithms.fit import fit
 from ..algorithms.kernel import lost_cost, principal_map, spectral_map, usual_bandwidth
 from ..distances import Distance
@@ -76,6 +77,9 @@ class KernelKMeansModel(ClusterModel, KernelOptions):
     def _scorer(self, wanted: frozenset[str]) -> Score:
         return partial(_score, self._map, self._distance(), self._centres, "distance" in wanted)
 
+    def _widen(self, columns: UsedColumns) -> None:
+        self._map = replace(self._map, landmarks=columns.widened(self._map.landmarks))
+
     def _state(self) -> dict[str, Any]:
         return super()._state() | vars(self._map) | {"kernel": vars(self._map.kernel)}
 
@@ -106,6 +110,11 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         if k > (count if self.isSet("numLandmarks") else MAX_LANDMARKS):
             raise InputError(f"k is {k:,}, and numLandmarks must be at least that.")
 
+    def _centres_asked(self) -> tuple[int, str]:
+        if self.isSet(self.numLandmarks):
+            return self.value(self.numLandmarks), "numLandmarks"
+        return self.value(self.k), "k"
+
     def _derived_width(self) -> int:
         return self.value(self.k) if self._spectral else self._rank
 
@@ -118,7 +127,7 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         return self.value(self.rank) or max(64, 4 * self.value(self.k))
 
     def _train(self, data: Training) -> KernelKMeansModel:
-        nystrom = self._nystrom(data.rows)
+        nystrom = self._nystrom(data.rows, data.most_centres)
         points = data.rows.derive(embed, nystrom)
         plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
         run = fit(points, self._distance(), plan, None, self._watch(data))
@@ -131,11 +140,11 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         model.summary._note_shortfall(plan.k, "the kernel tells no more rows apart")
         return model
 
-    def _nystrom(self, rows: Rows) -> Nystrom:
+    def _nystrom(self, rows: Rows, most: int) -> Nystrom:
         k, seed, name = self.value(self.k), self.value(self.seed), self.value(self.kernel)
         count, bandwidth = self.value(self.numLandmarks), self.value(self.bandwidth)
         if not self.isSet(self.numLandmarks):
-            count = min(MAX_LANDMARKS, max(affordable(rows, count), 4 * k))
+            count = min(MAX_LANDMARKS, most, max(affordable(rows, count), 4 * k))
         landmarks, weights = cells(rows, self._distance(), count, (seed, "landmarks"))
         if self._spectral:
             return spectral_map(landmarks, weights, k, bandwidth, seed)

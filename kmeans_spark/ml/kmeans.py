@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..algorithms.cleanup import Limits, cleaned
+from ..algorithms.cleanup import Limits, within
 from ..algorithms.fit import fit
+from ..algorithms.ids import following
 from ..algorithms.members import numbered
 from ..algorithms.robust import fit_trimmed
 from ..distances.trimmed import CutTally, Trimmed
@@ -32,7 +33,9 @@ class KMeansOptions(CentreOptions, NearestOptions):
         default="outlier", doc="With trim, the output column that flags rows beyond the cut."
     )
     minClusterSize: Option[int] = option(
-        default=0, at_least=0, doc="Drop clusters of fewer rows, and let the rest settle again."
+        default=0,
+        at_least=0,
+        doc="Drop clusters of fewer rows; their centres move to any groups that lack one.",
     )
     mergeDistance: Option[float] = option(
         default=0.0,
@@ -41,6 +44,9 @@ class KMeansOptions(CentreOptions, NearestOptions):
     )
     solver: Option[str] = option(
         default="auto", choices=("auto", "row", "block"), doc="Accepted as in MLlib; no effect."
+    )
+    intermediateStorageLevel: Option[str] = option(
+        default="MEMORY_AND_DISK", doc="Accepted as in MLlib; no effect."
     )
     maxBlockSizeInMB: Option[float] = option(
         default=0.0, at_least=0, doc="Accepted as in MLlib; no effect."
@@ -93,9 +99,10 @@ class KMeans(CentreClusterer[KMeansModel], KMeansOptions):
         found = len(run.centres)
         limits = Limits(self.value(self.minClusterSize), self.value(self.mergeDistance))
         if limits != Limits():
-            run = cleaned(rows, distance, family, run, limits, plan.stop)
+            run = within(rows, distance, share, run, limits, plan)
+            run = run if given is None or not plan.follow else following(rows, distance, given, run)
         cut = run.tally.cut.limit if isinstance(run.tally, CutTally) else None
-        if share or len(run.centres) < found or not distance.averaged:
+        if share or limits != Limits() or not distance.averaged:
             run = numbered(rows, family, run, given is not None)
         model = self._centre_model(KMeansModel, data, run, given, found)
         if cut is not None:

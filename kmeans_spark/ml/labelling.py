@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
 
 from ..engine.decode import Census, Decoder
 from ..engine.failures import portable
@@ -64,28 +65,24 @@ class Labeller:
     def applied(self, df: DataFrame) -> DataFrame:
         """The rows, with the struct of outputs as the column OUTPUTS."""
         rows = with_udf_inputs(df, {OUTPUTS: self.features.expression(df)})
-        return rows.withColumn(OUTPUTS, self._udf(F.col(OUTPUTS)))
-
-    def _udf(self, features: Column) -> Column:
         schema = ", ".join(f"`{key}` {kind}" for key, kind in self.outputs.items())
         if hasattr(F, "arrow_udf"):
-            return F.arrow_udf(portable(partial(_in_worker, self)), schema)(features)
-        function = portable(partial(_in_worker, self._through_pandas))
-        return F.pandas_udf(function, schema)(features)  # type: ignore[attr-defined]
-
-    def _through_pandas(self, values: Any) -> Any:
-        """Before Spark 4.1, a scalar UDF's batches come and go as pandas objects."""
-        lists = pa.list_(pa.float64())
-        if values.ndim == 1:
-            column = pa.array(values, lists, from_pandas=True)
+            udf = F.arrow_udf(portable(partial(_in_worker, self)), schema)
         else:
-            kinds = [pa.int8(), pa.int32(), pa.list_(pa.int32()), lists]
-            parts = [
-                pa.array(values[name], kind, from_pandas=True)
-                for name, kind in zip(values, kinds, strict=True)
-            ]
-            column = pa.StructArray.from_arrays(parts, list(values), mask=parts[0].is_null())
-        return pa.RecordBatch.from_struct_array(self(column)).to_pandas()
+            label = partial(self._through_pandas, to_arrow_type(rows.schema[OUTPUTS].dataType))
+            udf = F.pandas_udf(portable(partial(_in_worker, label)), schema)  # type: ignore[attr-defined]
+        return rows.withColumn(OUTPUTS, udf(F.col(OUTPUTS)))
+
+    def _through_pandas(self, kind: Any, values: Any) -> Any:
+        """Before Spark 4.1, a scalar UDF's batches come and go as pandas objects."""
+        return pa.RecordBatch.from_struct_array(self(_from_pandas(values, kind))).to_pandas()
+
+
+def _from_pandas(values: Any, kind: Any) -> Any:
+    if not pa.types.is_struct(kind):
+        return pa.array(values, kind, from_pandas=True)
+    parts = [_from_pandas(values[each.name], each.type) for each in kind]
+    return pa.StructArray.from_arrays(parts, list(values), mask=parts[0].is_null())
 
 
 def _in_worker(label: Callable[[Any], Any], values: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..algorithms.lbg import Codebook, mean_cost
 from .base import Clusterer
+from .limits import MAX_CENTER_VALUES
 from .model import ClusterModel
 from .options import Option, option
 from .params import CountOptions, DistanceOptions, InputOptions, LoopOptions, SeedingOptions
@@ -43,7 +44,8 @@ class LBG(Clusterer[LBGModel], LBGOptions):
 
     def _train(self, data: Training) -> LBGModel:
         target = self.value(self.targetDistortion) or 0.0
-        k = _OPEN_SIZE if target and not self.isSet(self.k) else self.value(self.k)
+        open_ended = target and not self.isSet(self.k)
+        k = min(_OPEN_SIZE, data.most_centres) if open_ended else self.value(self.k)
         step, refine = self.value(self.perturbation), bool(self.value(self.refine))
         codebook = Codebook(k, target, step, refine, self._stop(), self.value(self.seed))
         run = codebook.fit(data.rows, self._distance(), self._watch(data))
@@ -54,7 +56,7 @@ class LBG(Clusterer[LBGModel], LBGOptions):
         if target and model.distortion > target:
             model.summary.messages.append(
                 f"The distortion is {model.distortion:.4g} at {size:,} centres, above the target of"
-                f" {target:.4g}. Raise k."
+                f" {target:.4g}. Raise {MAX_CENTER_VALUES if k == data.most_centres else 'k'}."
             )
         if not target:
             model.summary._note_shortfall(k, "there are no more distinct rows")

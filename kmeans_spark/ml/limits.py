@@ -10,12 +10,11 @@ from pyspark.sql import DataFrame
 from ..engine.plans import is_remote
 from ..errors import InputError
 from ..rows import Array, Matrix
-from .options import Configurable
 
 MAX_WIDTH = "spark.kmeans.maxWidth"
 MAX_CENTER_VALUES = "spark.kmeans.maxCenterValues"
 _WIDTH = 1 << 22  # Column statistics are dense, even for sparse rows.
-_VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
+VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
 _REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits to 128 MB.
 
 
@@ -26,18 +25,15 @@ class SizeLimits:
     width: int
     values: int
     centres: int
+    asked_by: str  # the options behind `centres`
     outside: Callable[[Matrix], Array | None]
 
     @staticmethod
     def of(
-        df: DataFrame, options: Configurable, outside: Callable[[Matrix], Array | None]
+        df: DataFrame, asked: tuple[int, str], outside: Callable[[Matrix], Array | None]
     ) -> SizeLimits:
-        k, runs = (
-            options.getOrDefault(name) if options.hasParam(name) and options.isDefined(name) else 1
-            for name in ("k", "nInit")
-        )
-        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if is_remote(df) else _VALUES)
-        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, k * runs, outside)
+        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if is_remote(df) else VALUES)
+        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked, outside)
 
     def check(self, width: int) -> None:
         if width > self.width:
@@ -47,9 +43,9 @@ class SizeLimits:
             )
         if self.centres * width > self.values:
             raise InputError(
-                f"{self.centres:,} centres (k x nInit) of {width:,} values are "
-                f"{self.centres * width:,} numbers, and the limit is {self.values:,}. Lower k, or "
-                f"raise {MAX_CENTER_VALUES} together with spark.driver.memory and "
+                f"{self.centres:,} centres ({self.asked_by}) of {width:,} values are "
+                f"{self.centres * width:,} numbers, and the limit is {self.values:,}. Ask for "
+                f"fewer, or raise {MAX_CENTER_VALUES} together with spark.driver.memory and "
                 "spark.driver.maxResultSize."
             )
 

@@ -153,10 +153,16 @@ class LinkedKMeans(Clusterer[LinkedKMeansModel], LinkedOptions):
         if self.isSet(self.numCells) and (self.value(self.k) or 1) > self.value(self.numCells):
             raise InputError(f"k is {self.getK():,}, and numCells must be at least that.")
 
+    def _centres_asked(self) -> tuple[int, str]:
+        if self.isSet(self.numCells):
+            return self.value(self.numCells), "numCells"
+        return self.value(self.k) or 1, "k"
+
     def _train(self, data: Training) -> LinkedKMeansModel:
         rows, distance, count = data.rows, self._distance(), self.value(self.numCells)
         if not self.isSet(self.numCells):
-            count = min(MAX_CELLS, max(affordable(rows, count), 10 * (self.value(self.k) or 2)))
+            count = max(affordable(rows, count), 10 * (self.value(self.k) or 2))
+            count = min(count, MAX_CELLS, data.most_centres)
         seed = self.value(self.seed)
         (run,) = self._watch(data).lloyd(
             rows, distance, lambda: [cells(rows, distance, count, seed)[0]], self._stop()

@@ -15,6 +15,8 @@ from ..algorithms.medoids import fit_medoids
 from ..algorithms.members import closest
 from ..algorithms.scaling import Scaling
 from ..distances import Distance
+from ..engine.failures import CHANGED
+from ..errors import EngineError
 from ..kernels.hashing import row_hashes
 from ..rows import Array, Block, Matrix, dense
 from .centres import CentreClusterer, CentreOptions
@@ -88,7 +90,9 @@ class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
         ids = labeller.applied(df).select(F.col(OUTPUTS)["medoid"], key)
         grouped = ids.toDF("medoid", "id").groupBy("medoid").agg(F.min("id").alias("id"))
         lowest = {row["medoid"]: row["id"] for row in grouped.collect()}
-        return [lowest.get(c) for c in range(model.numClusters)]
+        if not lowest.keys() >= set(range(model.numClusters)):
+            raise EngineError(CHANGED)
+        return [lowest[c] for c in range(model.numClusters)]
 
 
 def _place(

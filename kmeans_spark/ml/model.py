@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark.ml import Model
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ..algorithms.columns import UsedColumns
 from ..distances import Distance
 from ..engine.decode import Decoder
+from ..engine.failures import portable
 from ..errors import InputError
 from ..rows import Array, Block, Matrix
-from .features import Features, column
+from ..words import suggestion
+from .categories import UNSEEN, codes
+from .features import Features, column, width_of
 from .labelling import OUTPUTS, Labeller
 from .mllib import to_mllib
 from .params import InputOptions
@@ -89,11 +94,33 @@ class ClusterModel(Model, InputOptions, Storable):
         return self._summary
 
     def predict(self, value: Any) -> int | None:
-        """The cluster of one Vector or sequence of numbers; None if it is invalid and skipped."""
+        """The cluster of one row; None if it is invalid and skipped.
+
+        A mapping, Row or Series is read by name, and a Vector or sequence of numbers by position.
+        """
+        features = Features.of(self, self._space.levels)
+        labeller, named = self._labeller({"prediction": "int"}), _by_name(value)
+        if named is not None and features.vector is None:
+            return labeller(_named_row(features, named)).field("prediction")[0].as_py()
+        if named is not None and features.vector in named:
+            value = named[str(features.vector)]
+        elif named is not None and set(self.featureNames) <= set(named):
+            value = [named[name] for name in self.featureNames]
+        elif isinstance(value, Mapping):
+            raise InputError(f"The row has no {features.vector!r}.")
         values = np.asarray(value.toArray() if hasattr(value, "toArray") else value, np.float64)
         self._check_width(values.size, "The row")
-        labeller = self._labeller({"prediction": "int"})
+        labeller = replace(labeller, decoder=self._decoder())
         return labeller(pa.array([values.ravel()])).field("prediction")[0].as_py()
+
+    def unseenCategories(self, dataset: DataFrame) -> dict[str, int]:
+        """For each category column with values that training did not have: in how many rows."""
+        features, found = Features.of(self, self._space.levels), {}
+        for name, levels in zip(features.categorical, features.levels, strict=False):
+            texts = dataset.groupBy(column(name).cast("string").alias("text")).count()
+            counts = texts.mapInArrow(portable(partial(_unseen, levels)), "count long").collect()
+            found[name] = sum(row[0] for row in counts)
+        return {name: count for name, count in found.items() if count}
 
     def toMLlib(self, path: str | None = None) -> Any:
         """MLlib's `KMeansModel` with these centres, saved at `path` if given (as Connect needs)."""
@@ -110,30 +137,48 @@ class ClusterModel(Model, InputOptions, Storable):
         """A picklable function from points (scaled and prepared rows) to the wanted outputs."""
         return partial(score_nearest, self._distance(), self._centres, "distance" in wanted)
 
+    def _decoder(self) -> Decoder:
+        """For rows that are already numbers."""
+        fill = self._space.mean if self.value(self.handleInvalid) == "impute" else None
+        return Decoder(self.numFeatures, fill, self._distance().outside)
+
     def _labeller(self, outputs: dict[str, str]) -> Labeller:
-        distance, policy = self._distance(), self.value(self.handleInvalid)
-        fill = self._space.mean if policy == "impute" else None
-        shared = (self._space.scaling, distance)
+        distance, features = self._distance(), Features.of(self, self._space.levels)
         return Labeller(
-            Features.of(self, self._space.levels),
-            Decoder(self.numFeatures, fill, distance.outside),
-            policy == "error",
+            features,
+            features.decoder(self._decoder()),
+            self.value(self.handleInvalid) == "error",
             distance.domain,
-            partial(_score_rows, self._scorer(frozenset(outputs)), shared),
+            partial(_score_rows, self._scorer(frozenset(outputs)), (self._space.scaling, distance)),
             outputs,
         )
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
+        labelled = self._labelled(dataset)
+        self._check_frame(dataset)
+        return labelled
+
+    def _check_frame(self, dataset: DataFrame) -> None:
         features = Features.of(self, self._space.levels)
-        labelled, width = self._labelled(dataset), features.declared_width(dataset)
+        width = features.declared_width(dataset)
         if width is None and features.vector and not dataset.isStreaming:
-            # A few rows show a wrong width now, as a short error, rather than later in a task.
-            head = dataset.select(column(features.vector)).head(5)
-            widths = {len(row[0]) for row in head if row[0] is not None}
-            width = None if self.numFeatures in widths else max(widths, default=None)
+            width = self._wrong_width(dataset, features.vector)
         if width is not None:
             self._check_width(width, f"Column {features.vector!r}" if features.vector else "A row")
-        return labelled
+
+    def _wrong_width(self, dataset: DataFrame, name: str) -> int | None:
+        """A width to refuse now, in a short error, if no row has the right one."""
+        widths = dataset.select(width_of(dataset, name).alias("width"))
+        first = {row[0] for row in widths.head(5)} - {None, -1}  # -1 is null's, without ANSI
+        if not first or self.numFeatures in first:
+            return None
+        return None if widths.where(F.col("width") == self.numFeatures).head() else max(first)
+
+    def _labelled_as(self, params: dict[Any, Any], dataset: DataFrame) -> DataFrame:
+        """`_labelled` under the options of an earlier time."""
+        that = self.copy()
+        that._paramMap = params
+        return that._labelled(dataset)
 
     def _labelled(self, dataset: DataFrame) -> DataFrame:
         outputs = {key: output for key, output in self._outputs().items() if output.name}
@@ -161,12 +206,46 @@ class ClusterModel(Model, InputOptions, Storable):
         that.notes = copy.deepcopy(self.notes)
         return that
 
+    def _widen(self, columns: UsedColumns) -> None:
+        """After a fit on some of the columns: give every centre the others, as zeros."""
+        self._centres = columns.widened(self._centres)
+
     def _state(self) -> dict[str, Any]:
         return {"centres": self._centres, "notes": json.dumps(self.notes)} | self._space.state()
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._centres, self.notes = state["centres"], json.loads(state["notes"])
         self._space = Space.from_state(state)
+
+
+def _by_name(value: Any) -> Mapping[str, Any] | None:
+    """A row whose values have names, as a mapping."""
+    if hasattr(value, "__fields__"):
+        return value.asDict()
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    named = hasattr(value, "keys") and any(isinstance(key, str) for key in value.keys())  # noqa: SIM118
+    return dict(value) if named else None
+
+
+def _named_row(features: Features, row: Mapping[str, Any]) -> Any:
+    """As `features.expression` would give it."""
+    if absent := [name for name in features.numeric + features.categorical if name not in row]:
+        raise InputError(
+            f"The row has no {absent[0]!r}{suggestion(absent[0], map(str, row)) or '.'}"
+        )
+    values = [np.nan if pd.isna(row[name]) else float(row[name]) for name in features.numeric]
+    parts = [pa.array([values], pa.list_(pa.float64()))]
+    for name in features.categorical:
+        parts.append(pa.array([None if pd.isna(row[name]) else str(row[name])], pa.string()))
+    names = [str(position) for position in range(len(parts))]
+    return pa.StructArray.from_arrays(parts, names) if features.categorical else parts[0]
+
+
+def _unseen(levels: Sequence[str], batches: Iterable[Any]) -> Iterator[Any]:
+    for batch in batches:
+        counts = batch["count"].to_numpy()[codes(batch["text"], levels) == UNSEEN]
+        yield pa.record_batch([[int(counts.sum())]], ["count"])
 
 
 def _score_rows(score: Score, shared: Any, rows: Matrix) -> dict[str, Array]:

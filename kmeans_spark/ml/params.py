@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from typing import Any
 
@@ -29,7 +30,7 @@ class InputOptions(Configurable):
         default=None, kind=str, doc="A column of row weights. A row of weight 0 is ignored."
     )
     idCol: Option[str | None] = option(
-        default=None, kind=str, doc="A column that identifies rows, for repeatable sampling."
+        default=None, kind=str, doc="A column that identifies rows, by which medoids are named."
     )
     predictionCol: Option[str] = option(default="prediction", doc="The output column of ids.")
     distanceCol: Option[str | None] = option(
@@ -47,6 +48,11 @@ class InputOptions(Configurable):
     pruning: Option[str] = option(
         default="auto", choices=PRUNING, doc="How work is skipped. It never changes the result."
     )
+
+    def _centres_asked(self) -> tuple[int, str]:
+        """How many centres a fit must hold, and which options say so. Defaults may give way."""
+        names = [name for name in ("k", "nInit") if self.hasParam(name) and self.isDefined(name)]
+        return math.prod(map(self.getOrDefault, names)), " x ".join(names)
 
     def _distance(self) -> Distance:
         names = ("distanceMeasure", "pruning", "p")

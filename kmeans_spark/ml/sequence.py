@@ -20,7 +20,7 @@ from .model import ClusterModel, Output, Score
 from .options import Option, option
 from .params import InputOptions, LoopOptions
 from .space import Space
-from .symbols import SymbolLabeller, Symbols
+from .symbols import Symbols
 from .training import Training
 
 MAX_PARAMETERS = 10**7
@@ -131,7 +131,7 @@ class SequenceKMeansModel(ClusterModel, SequenceOptions):
     def _labeller(self, outputs: dict[str, str]) -> Labeller:
         features = replace(self._symbols(), levels=(tuple(self.alphabet),))
         strict, score = self.value(self.handleInvalid) == "error", self._scorer(frozenset(outputs))
-        return SymbolLabeller(features, features.decoder(), strict, "", score, outputs)
+        return Labeller(features, features.decoder(), strict, "", score, outputs)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self._labelled(dataset)
@@ -157,6 +157,9 @@ class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):
 
     def _features(self) -> Symbols:
         return self._symbols()
+
+    def _fitted(self, data: Training) -> SequenceKMeansModel:
+        return self._train(data)  # Columns are positions here.
 
     def _train(self, data: Training) -> SequenceKMeansModel:
         k, alphabet = self.value(self.k), list(data.space.levels[0])

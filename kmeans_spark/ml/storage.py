@@ -1,7 +1,7 @@
 """The saved form of every estimator and model: one line of JSON, and arrays in Parquet.
 
 `metadata/` has the fields that `Pipeline` reads. `data/` has a row for each row of each array.
-Loading builds only classes of this package, and runs nothing from the files.
+Loading builds only this package's classes and their subclasses, and runs nothing from the files.
 """
 
 from __future__ import annotations
@@ -26,6 +26,26 @@ from .options import Configurable
 FORMAT = 1
 PACKAGE = "kmeans_spark"
 S = TypeVar("S", bound="Storable")
+# Users' subclasses, which can be loaded once their own code has imported them.
+_DEFINED: dict[str, type[Storable]] = {}
+
+
+def _name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def _named(name: str) -> type[Storable]:
+    package, short = sys.modules[PACKAGE], name.removeprefix(PACKAGE + ".")
+    kinds = [getattr(package, short) if short in package.__all__ else _DEFINED.get(name)]
+    # Format 1 also has subclasses under this package's name.
+    kinds += [kind for kind in _DEFINED.values() if kind.__name__ == short]
+    for kind in kinds:
+        if isinstance(kind, type) and issubclass(kind, Storable):
+            return kind
+    raise InputError(
+        f"{name!r} is not a kind of model that this release knows. If it is a subclass of yours, "
+        "import it first."
+    )
 
 
 class Storable(Configurable, MLWritable, MLReadable[Any]):
@@ -36,6 +56,7 @@ class Storable(Configurable, MLWritable, MLReadable[Any]):
         # Saved Pipelines and CrossValidators record a class's module, so pin it to the public one.
         if cls.__module__.startswith(PACKAGE) and cls.__name__ in sys.modules[PACKAGE].__all__:
             cls.__module__ = PACKAGE
+        _DEFINED[_name(cls)] = cls
 
     def _state(self) -> dict[str, Any]:
         return {}
@@ -69,7 +90,7 @@ def encode(stage: Storable) -> tuple[dict[str, Any], list[Array]]:
 
     def describe(item: Storable) -> dict[str, Any]:
         return {
-            "class": f"{PACKAGE}.{type(item).__name__}",
+            "class": _name(type(item)),
             "uid": item.uid,
             "paramMap": {p.name: plain(value) for p, value in item._paramMap.items()},
             "defaultParamMap": {p.name: value for p, value in item._defaultParamMap.items()},
@@ -88,11 +109,7 @@ def _decode(document: dict[str, Any], arrays: dict[int, Array]) -> Storable:
             return flat.reshape(value["shape"]).astype(value["dtype"])
         return value
 
-    package, name = sys.modules[PACKAGE], document["class"].removeprefix(PACKAGE + ".")
-    kind = getattr(package, name) if name in package.__all__ else None
-    if not (isinstance(kind, type) and issubclass(kind, Storable)):
-        raise InputError(f"{document['class']!r} is not a kind of model that this release knows.")
-    stage = kind()._resetUid(document["uid"])
+    stage = _named(document["class"])()._resetUid(document["uid"])
     stage._setDefault(**document["defaultParamMap"])
     stage.setParams(**{name: live(value) for name, value in document["paramMap"].items()})
     stage._restore({name: live(value) for name, value in document["state"].items()})

@@ -185,6 +185,9 @@ class StreamingKMeans(CentreClusterer[StreamingKMeansModel], StreamingOptions):
         if self.isSet(self.initialWeights) and not self.isSet(self.initialCenters):
             raise InputError("initialWeights needs initialCenters.")
 
+    def _fitted(self, data: Training) -> StreamingKMeansModel:
+        return self._train(data)  # on every column, which later batches may use
+
     def _train(self, data: Training) -> StreamingKMeansModel:
         given, distance = self._given(data), self._distance()
         plan = self._plan(given)

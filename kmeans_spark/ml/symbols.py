@@ -18,7 +18,6 @@ from ..engine.decode import Census, Decoder, numbers, usable_weights
 from ..errors import InputError
 from ..rows import Array, Matrix
 from .features import Features, column, field, number_type
-from .labelling import Labeller
 
 MAX_LENGTH = 10_000_000
 
@@ -111,12 +110,3 @@ class SymbolDecoder(Decoder):
             known, symbols = known.cast(pa.string()), symbols.cast(pa.string())
         codes = numbers(pc.index_in(symbols, value_set=known).fill_null(len(known))) + 1
         return as_rows(codes, lengths[places], self.width), places
-
-
-class SymbolLabeller(Labeller):
-    def _through_pandas(self, values: Any) -> Any:
-        # pandas holds integers that have nulls among them as floats.
-        column = pa.array(values, from_pandas=True)
-        if not (pa.types.is_list(column.type) and pa.types.is_string(column.type.value_type)):
-            column = column.cast(pa.list_(pa.int64()))
-        return pa.RecordBatch.from_struct_array(self(column)).to_pandas()

@@ -5,23 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql import Column, DataFrame
 
+from ..algorithms.columns import UsedColumns
 from ..algorithms.sampling import collect
 from ..algorithms.scaling import Scaling
+from ..distances import Distance
 from ..engine.choose import stage
 from ..engine.decode import Decoder
 from ..engine.staging import Report
 from ..errors import InputError, NoRows
+from ..memory import MemoryRows
 from ..rows import Array, RowInfo, Rows
 from .features import Features, column, field, number_type
-from .limits import SizeLimits, setting
+from .limits import VALUES, SizeLimits, setting
+from .model import ClusterModel
 from .params import InputOptions
 from .space import Space
 
+M = TypeVar("M", bound=ClusterModel)
 DRIVER_BYTES = "spark.kmeans.driverBytes"  # tables up to this size are fitted on the driver
 _DRIVER_BYTES = 32 << 20
 
@@ -36,6 +41,27 @@ class Training:
     df: DataFrame | None = None
     invalid: int = 0
     source: Rows | None = None  # the rows before scaling
+    most_values: int = VALUES  # in all the centres that are held at once
+    unseen: dict[str, int] | None = None  # values outside an earlier model's categories, by column
+
+    @property
+    def most_centres(self) -> int:
+        return max(1, self.most_values // self.raw.width)
+
+    def narrowed(self, distance: Distance, start: Array | None = None) -> Training:
+        """Without the columns that neither the points nor the starting centres use, if many."""
+        columns = UsedColumns.of(self.raw, start)
+        if not columns or self.source is None or self.space.scaling.shift is not None:
+            return self
+        space = replace(self.space, scaling=replace(self.space.scaling, columns=columns))
+        return replace(self, rows=space.points(self.source, distance), space=space)
+
+    def finished(self, model: M) -> M:
+        """A model of these rows, with every column of the input."""
+        if columns := self.space.scaling.columns:
+            model._widen(columns)
+            model._space = replace(model._space, scaling=replace(self.space.scaling, columns=None))
+        return model
 
     @staticmethod
     def of(
@@ -59,11 +85,14 @@ def training(
     features: Features | None = None,
     fill: Array | None = None,
     derived: int = 0,
+    asked: tuple[int, str] | None = None,
+    tag: Column | None = None,
 ) -> Iterator[Training]:
     """Stage the rows, and release them on leaving, however that happens.
 
     `features` replaces those that the options name, and `fill` the means to impute with.
     `derived` is the width of any rows that the caller will derive, which also take memory.
+    `asked` replaces the options' own count of centres. `tag` is a whole number for each row.
     """
     if df.isStreaming:
         raise InputError("fit needs a batch DataFrame; for a stream, use StreamingKMeans.")
@@ -72,21 +101,27 @@ def training(
     with ExitStack() as staged:
         width = len(earlier.names) if earlier else None
         limit = setting(df, DRIVER_BYTES, _DRIVER_BYTES)
-        rows, report = _read(df, options, features, width, fill, staged, 0 if derived else limit)
+        limits = SizeLimits.of(df, asked or options._centres_asked(), options._distance().outside)
+        limits.check(width or features.declared_width(df) or 0)
+        decoder = Decoder(
+            width, fill, limits, options.getHandleInvalid() == "impute" and fill is None
+        )
+        rows, report = _read(df, options, features, decoder, tag, staged, 0 if derived else limit)
         if rows.info.nbytes + 8 * derived * rows.info.count <= limit:
-            rows = collect(rows)
+            rows = MemoryRows.split(collect(rows))
             staged.close()
         data = Training.of(rows, options, features.names(df, rows.info.width), earlier)
         space = replace(data.space, levels=features.levels)
-        yield replace(data, space=space, df=df, invalid=report.census.invalid)
+        data = replace(data, invalid=report.census.invalid, unseen=features.unseen(report.census))
+        yield replace(data, space=space, df=df, most_values=limits.values)
 
 
 def _read(
     df: DataFrame,
     options: InputOptions,
     features: Features,
-    width: int | None,
-    fill: Array | None,
+    plain: Decoder,
+    tag: Column | None,
     staged: ExitStack,
     small_bytes: int,
 ) -> tuple[Rows, Report]:
@@ -95,8 +130,10 @@ def _read(
     if weight:
         number_type(df, weight)
         columns.append(column(weight).cast("double").alias("weight"))
+    if tag is not None:
+        columns.append(tag.alias("tag"))
     if key:
-        columns.append(F.xxhash64(column(field(df, key).name)).alias("id"))
+        field(df, key)
     selected, distance = df.select(*columns), options._distance()
     policy = options.value(options.handleInvalid)
 
@@ -106,10 +143,7 @@ def _read(
         staged.callback(rows.close)
         return rows, report
 
-    survey = policy == "impute" and fill is None
-    limits = SizeLimits.of(df, options, distance.outside)
-    limits.check(width or features.declared_width(df) or 0)
-    decoder = features.decoder(Decoder(width, fill, limits, survey))
+    decoder, width = features.decoder(plain), plain.width
     rows, report = attempt(decoder)
     widths = report.census.widths
     width = width or max(sorted(widths), key=lambda size: (size > 0, widths[size]), default=None)

@@ -32,8 +32,12 @@ class XMeans(Clusterer[XMeansModel], XMeansOptions):
         if least > most:
             raise InputError(f"kMin is {least:,}, more than kMax, which is {most:,}.")
 
+    def _centres_asked(self) -> tuple[int, str]:
+        name = "kMax" if self.isSet(self.kMax) else "kMin"
+        return self.getOrDefault(name), name
+
     def _train(self, data: Training) -> XMeansModel:
-        least, most = self.value(self.kMin), self.value(self.kMax)
+        least, most = self.value(self.kMin), min(self.value(self.kMax), data.most_centres)
         search = Search(least, most, self._stop(), self.value(self.seed))
         run, bic = search.fit(data.rows, self._distance(), self._watch(data))
         model, k = self._model(XMeansModel, data, run), len(run.centres)

@@ -92,7 +92,8 @@ def require_enough_valid(
         raise InputError(
             f"{'at least ' if at_least else ''}{invalid:,} of {rows:,} rows cannot be clustered,"
             f" more than --max-invalid {limit:g} allows: {describe_causes(causes)}."
-            " Mend or leave out those columns, or raise --max-invalid"
+            " Mend or leave out those columns, fill their gaps with --handle-invalid impute when"
+            " training, or raise --max-invalid"
         )
 
 

@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import BooleanType, NumericType
 
 from kmeans_spark.ml.features import column
+from kmeans_spark.ml.summary import changes
 from kmeans_spark.pipeline.features import Features
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.progress import show
@@ -16,6 +17,7 @@ from kmeans_spark.words import count, figure, percent
 
 _LINES = 20
 _COLUMNS = 6
+_MOVES = 10
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]], align: str = ">") -> str:
@@ -75,6 +77,9 @@ def trained(summary: dict[str, Any], output: str) -> None:
         + [figure(value) for value in (centers[cluster][: len(names)] if centers else ())]
         for cluster, size in enumerate(summary["sizes"][:_LINES])
     ]
+    if moves := changes((summary["warm_start"] or {}).get("moves") or []):
+        shown = [[old, new, f"{rows:,}"] for old, new, rows in moves[:_MOVES]]
+        show(f"{table(['from cluster', 'to cluster', 'rows'], shown)}\n")
     _finish(table(["cluster", "rows", "share", *names], lines), summary, output)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kmeans_spark.ml.features import column
+from kmeans_spark.ml.features import column, number_array
 from kmeans_spark.pipeline.features import Features
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE, Source
 from kmeans_spark.pipeline.settings import OutputSettings
 
 PREDICTION, DISTANCE, REASON = "__kmeans_prediction", "__kmeans_distance", "__kmeans_reason"
-OUTLIER = "__kmeans_outlier"
+_ADDED = "__kmeans_added_"  # and the option that names the column
+OUTLIER = f"{_ADDED}outlierCol"
+_INPUTS = ("featuresCol", "weightCol", "idCol")
 _UNPLACED = "the model cannot place the row"
 
 
@@ -51,7 +54,7 @@ class ModelInput:
         if features.weight:
             rows = rows.withColumn(FLAW, _weight_flaw(features.weight, views[features.weight]))
         self._carried = [f"__kmeans_{position}" for position in range(len(self.names))]
-        self._frame = rows.select(*(view.alias(name) for name, view in views.items()), "*").toDF(
+        self._frame = rows.select(*views.values(), "*").toDF(
             *views, *self._carried, FLAW, UNREADABLE
         )
 
@@ -68,17 +71,21 @@ class ModelInput:
         """The rows that `training_rows` leaves out, and that no estimator can therefore count."""
         return self._frame.where(F.col(FLAW).isNotNull()).count() if self._any_flawed else 0
 
+    def unseen(self, model: Any) -> dict[str, int]:
+        """By category column: the rows with a value that the model was not trained on."""
+        found = model.unseenCategories(self.training_rows())
+        return {self.spelt[name]: rows for name, rows in found.items()}
+
     def label(self, model: Any, settings: OutputSettings, outlier: Column | None) -> Assignments:
         """Every row and column, then what the model adds, then the reason for a null cluster."""
         frame = transformed(model, self._frame)
-        extras = [n for n in frame.columns if n not in {*self._frame.columns, PREDICTION, DISTANCE}]
+        extras = [name for name in frame.columns if name.startswith(_ADDED)]
         added = {PREDICTION: settings.prediction_col, DISTANCE: settings.distance_col}
-        added |= {name: name for name in extras}
+        added |= {name: model.getOrDefault(name.removeprefix(_ADDED)) for name in extras}
         values = {name: column(name) for name in added}
         if outlier is not None:
-            own = values.pop("outlier", F.lit(False))
-            added.pop("outlier", None)
-            added[OUTLIER], values[OUTLIER] = "outlier", outlier | own
+            own = values.pop(OUTLIER, F.lit(False))
+            added[OUTLIER], values[OUTLIER] = added.pop(OUTLIER, "outlier"), outlier | own
         columns = [F.when(F.isnull(FLAW), value) for value in values.values()]
         added[REASON] = "reason"
 
@@ -90,12 +97,14 @@ class ModelInput:
     def _reason(self, imputed: bool) -> Column:
         """What is wrong with a row, as causes joined by semicolons."""
         features = self.features
-        values = [column(name).cast("double") for name in features.numeric]
         labels = [*features.categorical, *filter(None, [features.whole])]
-        values += [F.when(column(name).isNotNull(), 0.0) for name in labels]
-        names = F.array(*(F.lit(self.spelt[name]) for name in (*features.numeric, *labels)))
+        present = F.array(*(F.when(column(name).isNotNull(), 0.0) for name in labels))
+        values = F.concat(number_array(self._frame, features.numeric), present)
+        # One literal, however many columns there are.
+        spelt = json.dumps([self.spelt[name] for name in (*features.numeric, *labels)])
+        names = F.from_json(F.lit(spelt), "array<string>")
 
-        causes = F.array_join(F.zip_with(F.array(*values), names, _cause), "; ")
+        causes = F.array_join(F.zip_with(values.cast("array<double>"), names, _cause), "; ")
         unplaced = F.isnull(PREDICTION)
         return F.coalesce(
             F.col(FLAW),
@@ -110,7 +119,10 @@ def imputes(stage: Any) -> bool:
 
 def transformed(model: Any, rows: DataFrame) -> DataFrame:
     """The rows with PREDICTION and DISTANCE. A bad row gets nulls, even if the model would fail."""
-    overrides = {
+    outputs = [name for name in model.options() if name.endswith("Col") and name not in _INPUTS]
+    # Under names that no feature has.
+    overrides = {model.getParam(n): _ADDED + n for n in outputs if model.value(model.getParam(n))}
+    overrides |= {
         model.predictionCol: PREDICTION,
         model.distanceCol: DISTANCE,
         model.handleInvalid: "impute" if imputes(model) else "skip",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.ml.summary import unseen_messages
 from kmeans_spark.pipeline import display, saved
 from kmeans_spark.pipeline.comparing import drift, outlier_flag
 from kmeans_spark.pipeline.job import started
@@ -32,11 +33,14 @@ def run(request: Request) -> None:
             return
         rows = ModelInput(source, features)
         assignments, counts = job.label(rows, model, model.numClusters, outlier)
+        unseen = rows.unseen(model)
+        job.journal.warn(*unseen_messages(unseen))
         summary = {
             "k": model.numClusters,
             "features": features.columns,
             "sizes": counts.sizes,
             "drift": drift(counts, baseline) if baseline else None,
+            "unseen_categories": unseen,
             "outliers": None if outlier is None else counts.outliers,
             **job.summary(source, counts, {}),
         }

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from kmeans_spark.files import Location
 from kmeans_spark.ml.registry import ESTIMATORS, load_model
 from kmeans_spark.pipeline import choosing, display, saved
 from kmeans_spark.pipeline.digest import Digest
+from kmeans_spark.pipeline.failures import explain
 from kmeans_spark.pipeline.features import Features, cautions, choose, require_numbers
 from kmeans_spark.pipeline.input.lines import decode
 from kmeans_spark.pipeline.input.source import Source
@@ -28,19 +31,33 @@ from kmeans_spark.words import listing, suggestion
 REPORT = "report.html"
 _MAX_SUMMARY_VALUES = 1_000_000
 _DOMINANT_SHARE = 0.9
-_TOLD_ELSEWHERE = {"clusterSizes", "history", "idMap", "centerShifts", "messages"}
+_TOLD_ELSEWHERE = {
+    "clusterSizes",
+    "history",
+    "idMap",
+    "centerShifts",
+    "moves",
+    "unseenCategories",
+    "messages",
+}
 
 
 def run(request: Request) -> None:
     settings, choice = request.settings(TrainSettings), request.settings(FeatureSettings)
-    estimator = _estimator(request, settings)
-    choosing.check(request, estimator)
+    if "algorithm" in request.given or not settings.warm_start:
+        _estimator(request, settings)  # A bad option is refused before Spark starts.
     with started(request, [MODEL, ASSIGNMENTS, REPORT]) as job:
         earlier = _warm_start(job, settings.warm_start)
+        if earlier and "algorithm" not in request.given:
+            settings = dataclasses.replace(settings, algorithm=_algorithm_of(earlier))
+        estimator = _estimator(request, settings)
+        if earlier:
+            saved.unmask(estimator, earlier, request)
         terms = _read_names(job, choice.feature_names)
         known = saved.reading_of(earlier) if earlier else {}
         source = job.read(known | ({"width": len(terms)} if terms else {}))
-        features = _choose(job, source, choice, estimator.getWeightCol(), earlier)
+        weight = saved.column_for(source, estimator, earlier, "weightCol")
+        features = _choose(job, source, choice, weight, earlier)
         if job.reading.dry_run:
             display.dry_run(source, features)
             return
@@ -60,7 +77,7 @@ def run(request: Request) -> None:
         summary = _summary(model, names, features, settings, earlier)
         summary |= job.summary(source, counts, _options(estimator, model))
         if settings.report:
-            with job.journal.stage("report"):
+            with job.journal.stage("report"), _optional(job):
                 page = _report(summary, model, names, rows, assignments, counts, earlier)
                 (job.folder.stage / REPORT).write_bytes(page.encode(errors="replace"))
         job.publish(assignments, summary)
@@ -69,7 +86,6 @@ def run(request: Request) -> None:
 
 
 def _estimator(request: Request, settings: TrainSettings) -> Any:
-    """Built before Spark starts, so that a bad option is refused at once."""
     name = settings.algorithm
     if name not in ESTIMATORS:
         hint = suggestion(name, ESTIMATORS) or f"; there are {listing(list(ESTIMATORS), 30)}"
@@ -77,7 +93,27 @@ def _estimator(request: Request, settings: TrainSettings) -> Any:
     options = of_estimator(ESTIMATORS[name])
     if foreign := sorted(request.estimator.keys() - {option.flag for option in options}):
         raise InputError(f"--algorithm {name} has no option --{foreign[0]}")
-    return built(ESTIMATORS[name], choosing.without_values(request))
+    estimator = built(ESTIMATORS[name], choosing.without_values(request))
+    choosing.check(request, estimator)
+    return estimator
+
+
+def _algorithm_of(earlier: Any) -> str:
+    """The one that made the model, if that can start from centres; and else the default."""
+    for name, kind in ESTIMATORS.items():
+        if type(earlier).__name__ == f"{kind.__name__}Model" and "initialCenters" in kind.options():
+            return name
+    return TrainSettings.algorithm
+
+
+@contextmanager
+def _optional(job: Job) -> Iterator[None]:
+    """A finished fit is worth more than its report."""
+    try:
+        yield
+    except Exception as error:
+        (job.folder.stage / REPORT).delete()
+        job.journal.warn(f"There is no {REPORT}: {explain(error)[1]}")
 
 
 def _warm_start(job: Job, path: str | None) -> Any:
@@ -113,6 +149,8 @@ def _choose(
             choice,
             features=choice.features or tuple(before.columns),
             categorical=choice.categorical or tuple(before.categorical),
+            id=choice.id
+            or next((f.name for f in source.fields if f.name == earlier.getIdCol()), None),
         )
     features = choose(source, choice, weight)
     if features.whole and job.request.settings(TrainSettings).algorithm != "sequence":
@@ -209,7 +247,9 @@ def _summary(
         "choice": model.notes.get("choice"),
         "categorical": features.categorical,
         "columns_left_out": features.left_out,
-        "warm_start": earlier and {"id_map": fit.idMap, "center_shifts": fit.centerShifts},
+        "warm_start": earlier
+        and {"id_map": fit.idMap, "center_shifts": fit.centerShifts, "moves": fit.moves},
+        "unseen_categories": fit.unseenCategories,
         "fit": {key: value for key, value in fit.asDict().items() if key not in _TOLD_ELSEWHERE},
     }
 

@@ -45,7 +45,18 @@ def test_cost_never_rises_and_belongs_to_the_returned_centres(seed, n, k, iterat
     assert run.cost == pytest.approx(weights @ table.min(axis=1), rel=1e-12, abs=1e-25)
     assert len(run.centres) == min(k, len(np.unique(rows, axis=0)))
     assert run.tally.counts.all() and run.tally.counts.sum() == n
+    assert run.reason != "costRose"
     assert all(b["cost"] <= a["cost"] for a, b in pairwise(run.history))
+
+
+def test_a_refit_that_raises_the_cost_is_not_taken_for_convergence():
+    class Wrong(Euclidean):
+        def refit(self, rows, step, tally):
+            return step.centres + 5
+
+    rows = blobs()[0]
+    (run,) = lloyd(MemoryRows.of(rows), Wrong(), [rows[:3]], EXACT)
+    assert run.reason == "costRose" and np.array_equal(run.centres, rows[:3])
 
 
 def test_sparse_and_dense_rows_and_repeats_and_weights_agree():

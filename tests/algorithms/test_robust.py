@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from kmeans_spark import KMeans
+from kmeans_spark.distances import named
+from kmeans_spark.distances.trimmed import Trimmed
 from tests.distance_oracles import NAMES, centres_of, cost_table, options, positive
 from tests.support import blobs, fit_in_memory, score, squared_distances
 
@@ -59,7 +61,9 @@ def test_the_centres_are_those_of_the_rows_that_are_not_flagged(name):
     assert (costs[flags] > costs[~flags].max()).all()
     assert flags.sum() == 40 or name == "chebyshev"  # whose farthest rows come in pairs
     assert model.summary.clusterSizes == np.bincount(labels).tolist()
-    kept = fit_in_memory(KMeans(initialCenters=model, tol=0.0, **options(name)), rows[~flags])
+    kept = fit_in_memory(
+        KMeans(initialCenters=model, tol=0.0, trim=0, **options(name)), rows[~flags]
+    )
     np.testing.assert_allclose(centres_of(kept), centres_of(model), rtol=1e-7)
     assert kept.summary.trainingCost == pytest.approx(model.summary.trainingCost)
 
@@ -114,3 +118,22 @@ def test_both_limits_hold_in_the_end(name):
     assert 1 < model.summary.k < 25
     assert min(model.summary.clusterSizes) >= 15
     assert score(model, centres_of(model), "nearestDistances")[:, 1].min() >= gap
+
+
+@pytest.mark.parametrize("name", ["manhattan", "cosine", "kl", "euclidean"])
+def test_trimming_keeps_what_the_distance_says_of_itself(name):
+    distance, rows = named(name), positive()[0]
+    trimmed = Trimmed(distance, 0.1)
+    for member in ("averaged", "centred", "domain"):
+        assert getattr(trimmed, member) == getattr(distance, member)
+    for member in ("prepare", "outside", "distances"):
+        np.testing.assert_array_equal(
+            getattr(trimmed, member)(rows), getattr(distance, member)(rows)
+        )
+
+
+def test_centres_that_far_rows_took_go_back_to_the_groups():
+    rows = np.concatenate([groups_at((0, 50), (30, 40), (60, 30)), [[5000], [9000], [-20_000]]])
+    model = fit_in_memory(KMeans(k=3, minClusterSize=5), rows)
+    assert model.summary.clusterSizes == [51, 40, 32]
+    assert model.summary.trainingCost == pytest.approx((score(model, rows, "distance") ** 2).sum())

@@ -97,5 +97,5 @@ def test_the_loop_fills_an_empty_cluster_and_never_raises_the_cost():
     family, models = HiddenMarkov(2, 6), random_models(3, 2, 6, 0)
     rows = MemoryRows.of(coded(planted(models, 90, 40, 80)[0]), parts=3)
     (run,) = lloyd(rows, family, [smoothed(family, models)[[0, 1, 1]]], Stop(max_iter=15))
-    assert len(run.centres) == 3 and run.tally.counts.all()
+    assert len(run.centres) == 3 and run.tally.counts.all() and run.reason != "costRose"
     assert (np.diff([record["cost"] for record in run.history]) <= 0).all()

@@ -2,8 +2,7 @@ import numpy as np
 from scipy import stats
 from scipy.sparse import csr_array
 
-from kmeans_spark.kernels import hashing
-from kmeans_spark.kernels.hashing import Numbering, row_hashes, uniforms
+from kmeans_spark.kernels.hashing import grouped, row_hashes, uniforms
 
 
 def test_a_row_hashes_alike_in_every_form_and_unlike_other_rows():
@@ -14,22 +13,11 @@ def test_a_row_hashes_alike_in_every_form_and_unlike_other_rows():
         assert np.array_equal(row_hashes(form), hashes)
 
 
-def test_repeats_get_their_own_keys_in_any_order_and_batching():
-    random = np.random.default_rng(0)
-    hashes = row_hashes(random.integers(0, 300, (5000, 1)).astype(float))
-    numbering = Numbering()
-    pieces = [numbering.keys(piece) for piece in np.array_split(random.permutation(hashes), 40)]
-    assert set(np.concatenate(pieces)) == set(Numbering().keys(hashes))
-    assert len(set(np.concatenate(pieces))) == 5000
-
-
-def test_a_full_table_still_numbers_repeats(monkeypatch):
-    monkeypatch.setattr(hashing, "_TABLE_LIMIT", 256)
-    values = np.where(np.arange(4000) % 2, np.arange(4000.0), -1)[:, None]
-    numbering, hashes = Numbering(), row_hashes(values)
-    keys = np.concatenate([numbering.keys(piece) for piece in np.split(hashes, 100)])
-    assert np.array_equal(keys[1::2], hashes[1::2])
-    assert len(set(keys[::2])) > 1900 and len(numbering._seen) <= 256
+def test_keys_are_grouped_in_the_order_of_their_first_copies():
+    keys = np.random.default_rng(0).integers(0, 300, 5000).astype(np.uint64) << np.uint64(40)
+    first, which = grouped(keys)
+    assert first.tolist() == sorted(np.unique(keys, return_index=True)[1])
+    np.testing.assert_array_equal(keys[first][which], keys)
 
 
 def test_uniforms_are_uniform_and_independent_between_salts():

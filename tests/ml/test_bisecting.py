@@ -110,7 +110,9 @@ def test_an_interrupted_fit_resumes_at_its_level():
 def test_a_resumed_fit_remembers_that_a_level_did_not_converge():
     rows, store = blobs(400, k=1)[0], KeptCheckpoints()
     estimator = BisectingKMeans(k=4, maxIter=0).watch(checkpoints=store)
-    whole, resumed = (fit_in_memory(estimator, rows).summary for _ in range(2))
+    whole, levels = fit_in_memory(estimator, rows).summary, []
+    resumed = fit_in_memory(estimator.watch(levels.append, store), rows).summary
+    assert not levels
     assert whole.stopReason == resumed.stopReason == "maxIter"
 
 
@@ -122,7 +124,9 @@ def test_a_checkpoint_that_holds_only_the_tree_resumes():
     ((fingerprint, snapshot),), buffer = store.kept.items(), io.BytesIO()
     np.savez(buffer, *(np.load(io.BytesIO(snapshot))[f"arr_{i}"] for i in range(7)))
     store.kept[fingerprint] = buffer.getvalue()
-    assert fit_in_memory(estimator, rows).summary.history == whole.summary.history
+    levels = []
+    resumed = fit_in_memory(estimator.watch(levels.append, store), rows)
+    assert (resumed.summary.history, levels) == (whole.summary.history, [])
 
 
 def test_on_spark_it_beats_mllib_and_survives_saving(spark, tmp_path):
@@ -131,6 +135,7 @@ def test_on_spark_it_beats_mllib_and_survives_saving(spark, tmp_path):
     model = BisectingKMeans().fit(df)
     peer = mllib.BisectingKMeans(maxIter=5).fit(df)
     assert model.summary.trainingCost <= peer.summary.trainingCost * (1 + 1e-9)
+    assert model.computeCost(df) == pytest.approx(model.summary.trainingCost)
     local = fit_in_memory(BisectingKMeans(), rows)
     assert (
         squared_distances(np.array(model.clusterCenters()), local.clusterCenters()).trace() < 1e-18

@@ -142,7 +142,16 @@ def test_an_interrupted_sweep_resumes_only_for_the_same_values():
         chosen(rows, ks, KMeans().watch(checkpoints=store)) for ks in ([2, 3], [2, 3], [4, 5])
     )
     assert first.table == again.table
-    assert (len(store.kept), list(other.models)) == (2, [4, 5])
+    assert (len(store.kept), store.reads, list(other.models)) == (2, 1, [4, 5])
+    # The stored centres are really used: under the other's name, they give the other's values.
+    store.kept = dict(zip(store.kept, reversed(store.kept.values()), strict=True))
+    assert list(chosen(rows, [4, 5], KMeans().watch(checkpoints=store)).models) == [2, 3]
+
+
+def test_values_of_k_that_a_least_size_rules_out_are_left_out():
+    choice = chosen(np.arange(7.0)[:, None], [2, 3, 4, 5], KMeans(minClusterSize=3))
+    assert sorted(choice.models[max(choice.models)].summary.clusterSizes) == [3, 4]
+    assert all(model.summary.idMap is None for model in choice.models.values())
 
 
 def test_a_sweep_on_spark_reads_the_input_once_and_gives_a_true_table(spark):

@@ -1,12 +1,15 @@
 """The distances, robust fits and soft fits through Spark: the same as in memory, and saved."""
 
+import time
+
 import numpy as np
 import pytest
 from pyspark.ml import clustering
 from pyspark.ml.linalg import Vectors
+from pyspark.sql import functions as F
 
 from kmeans_spark import FuzzyCMeans, KMeans, KMedoids, SoftKMeans
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.registry import load_model
 from tests.distance_oracles import NAMES, centres_of, options, positive
 from tests.support import fit_in_memory, frame, labels_of, score
@@ -105,3 +108,10 @@ def test_a_row_outside_the_domain_follows_handle_invalid(spark, name, complaint)
         estimator.fit(df)
     model = estimator.setHandleInvalid("skip").fit(df)
     assert labels_of(model, df).tolist() == [0, None, 0]
+
+
+def test_medoid_ids_of_rows_that_change_are_an_error(spark):
+    noise = F.udf(lambda: time.time_ns() % 10**9 / 7, "double").asNondeterministic()
+    df = spark.range(6).withColumn("x", noise())
+    with pytest.raises(EngineError, match="gave different rows"):
+        KMedoids(featuresCols=["x"], idCol="id", refine=False, maxIter=0).fit(df)

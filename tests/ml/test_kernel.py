@@ -165,3 +165,17 @@ def test_on_spark_it_fits_saves_and_labels_new_rows(spark, tmp_path):
     labels = labels_of(loaded, frame(spark, rows[600:]))
     assert ari(truth[600:], labels) == 1
     assert model.predict(rows[600]) == labels[0]
+
+
+def test_the_bandwidth_of_many_landmarks_is_chosen_on_fewer(monkeypatch):
+    from sklearn.datasets import make_moons
+
+    from kmeans_spark.algorithms import kernel
+
+    sizes, leading = [], kernel._leading
+    monkeypatch.setattr(kernel, "_TRIAL_LANDMARKS", 100)
+    monkeypatch.setattr(kernel, "_leading", lambda m, *a: sizes.append(len(m)) or leading(m, *a))
+    rows, moons = make_moons(1000, noise=0.05, random_state=0)
+    labels = score(fit_in_memory(KernelKMeans(numLandmarks=400), rows), rows)
+    assert len(set(zip(labels, moons, strict=True))) == 2
+    assert sum(size > 100 for size in sizes) == 1

@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kmeans_spark
 from kmeans_spark import KMeans
+from kmeans_spark.ml.options import option
 from tests.support import blobs, fit_in_memory, frame, labels_of, squared_distances
 
 NAN, INF = float("nan"), float("inf")
@@ -94,9 +95,9 @@ def test_any_partitioning_and_the_driver_give_the_model_of_the_in_memory_engine(
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
-def test_repeated_rows_with_an_id_give_one_model_under_any_partitioning(spark):
+def test_repeated_rows_give_one_model_under_any_partitioning(spark):
     rows = np.round(blobs(400, 2, 1)[0])
-    estimator = KMeans(k=5, initMode="random", refine=False, maxIter=1, idCol="row")
+    estimator = KMeans(k=5, initMode="random", refine=False, maxIter=1)
     first, second = (estimator.fit(frame(spark, rows, n)).clusterCenters() for n in (1, 5))
     np.testing.assert_allclose(first, second, rtol=0, atol=1e-9)
 
@@ -264,3 +265,33 @@ def test_a_bad_parameter_is_refused_by_name(options):
 def test_editors_see_the_arguments_and_numpy_numbers_are_accepted():
     assert inspect.signature(KMeans).parameters["initMode"].default == "k-means||"
     assert KMeans(k=np.int64(3), tol=np.float32(0.5)).getK() == 3
+
+
+def test_ragged_first_rows_are_skipped_like_any_others(spark):
+    model = fit_in_memory(KMeans(handleInvalid="skip"), [[0, 0], [0, 1], [9, 9]])
+    rows = [([1.0],)] * 6 + [([9.0, 9.0],)]
+    df = spark.createDataFrame(rows, ["features"]).coalesce(1)
+    assert [row.prediction for row in model.transform(df).collect()] == [None] * 6 + [1]
+
+
+def test_the_summary_keeps_the_names_of_its_fit(spark):
+    model = KMeans().fit(frame(spark, blobs(20)[0])).setPredictionCol("other")
+    assert model.summary.cluster.columns == ["prediction"]
+
+
+class Rounded(KMeans):
+    digits = option(default=1, doc="A subclass's own option.")
+
+
+def test_a_subclass_loads_as_itself(spark, tmp_path):
+    Pipeline(stages=[Rounded(k=7, digits=3)]).save(str(tmp_path / "pipeline"))
+    (stage,) = Pipeline.load(str(tmp_path / "pipeline")).getStages()
+    assert (type(stage), stage.getK(), stage.getDigits()) == (Rounded, 7, 3)
+
+
+@pytest.mark.parametrize(
+    "name", ["KMeans", "KMeansModel", "BisectingKMeans", "BisectingKMeansModel"]
+)
+def test_everything_that_mllib_has_is_there(name):
+    public = {member for member in dir(getattr(clustering, name)) if not member.startswith("_")}
+    assert public <= set(dir(getattr(kmeans_spark, name)))

@@ -12,7 +12,8 @@ import pytest
 import kmeans_spark
 from kmeans_spark import KMeans
 from kmeans_spark.ml.registry import load_model
-from tests.support import blobs, fit_in_memory
+from tests.released.interrupted import fits
+from tests.support import KeptCheckpoints, blobs, configured, fit_in_memory
 
 RELEASED = Path(__file__).parents[1] / "released"
 MODELS = sorted(path.parent for path in RELEASED.glob("*/*/expected.json"))
@@ -32,23 +33,28 @@ def test_every_kind_of_model_has_a_released_file():
     assert kinds == {name for name in kmeans_spark.__all__ if name.endswith("Model")}
 
 
+@pytest.mark.parametrize("release", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
+def test_released_checkpoints_are_found_by_their_fingerprints_and_resumed(spark, release):
+    costs = json.loads((release / "checkpoints" / "costs.json").read_text())
+    for name, (estimator, df) in fits(spark, release).items():
+        (file,), store, seen = release.glob(f"checkpoints/{name}-*.npz"), KeptCheckpoints(), []
+        store.kept[file.stem.partition("-")[2]] = file.read_bytes()
+        with configured(spark, {"spark.kmeans.driverBytes": "1000000"}):
+            model = estimator.watch(seen.append, store).fit(df)
+        assert store.reads == 1, name
+        assert all(record["iteration"] > 1 for record in seen), name
+        assert model.summary.trainingCost == pytest.approx(costs[name], rel=1e-3), name
+
+
 @pytest.mark.parametrize(
     "file", sorted(RELEASED.glob("*/checkpoint.npz")), ids=lambda p: p.parent.name
 )
-def test_a_released_checkpoint_resumes(file):
+def test_a_released_checkpoint_leads_to_the_model_of_an_unbroken_fit(file):
     """The checkpoint is of this fit, after its third iteration."""
-
-    class Store:
-        def load(self, fingerprint):
-            return file.read_bytes()
-
-        def save(self, fingerprint, snapshot):
-            pass
-
-    rows, seen = blobs(500, 2, 1)[0], []
-    whole = fit_in_memory(KMeans(initialCenters=rows[:5], tol=0), rows)
-    resumed = fit_in_memory(
-        KMeans(initialCenters=rows[:5], tol=0).watch(seen.append, Store()), rows
-    )
+    rows, seen, store = blobs(500, 2, 1)[0], [], KeptCheckpoints()
+    estimator = KMeans(initialCenters=rows[:5], tol=0).watch(seen.append, store)
+    whole = fit_in_memory(estimator, rows)
+    store.kept, seen[:] = dict.fromkeys(store.kept, file.read_bytes()), []
+    resumed = fit_in_memory(estimator, rows)
     assert seen[0]["iteration"] == 4 and resumed.summary.numIter == whole.summary.numIter
     np.testing.assert_allclose(resumed.clusterCenters(), whole.clusterCenters(), atol=1e-12)

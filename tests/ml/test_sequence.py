@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -115,10 +116,11 @@ def test_batches_that_come_through_pandas_are_labelled_alike():
     sequences = [np.array([0, 0, 0]), np.array([1, 1]), np.array([1, 1, 1])]
     model = fit_sequences(SequenceKMeans(handleInvalid="skip"), sequences, 2)
     convert = model._labeller({"prediction": "int"})._through_pandas
-    for first in (np.array([0, 0]), np.array([0.0, np.nan]), np.array(["0", None], object)):
-        found = convert(pd.Series([first, None])).prediction
+    whole, text = pa.list_(pa.int64()), pa.list_(pa.string())
+    for kind, first in ((whole, [0, 0]), (whole, [0.0, np.nan]), (text, ["0", None])):
+        found = convert(kind, pd.Series([np.array(first), None])).prediction
         assert found[0] == 1 and pd.isna(found[1])
-    assert convert(pd.Series([None], dtype=object)).prediction.isna().all()
+    assert convert(whole, pd.Series([None], dtype=object)).prediction.isna().all()
 
 
 def test_what_is_no_sequence_is_refused(spark):
@@ -131,3 +133,11 @@ def test_what_is_no_sequence_is_refused(spark):
         SequenceKMeans(featuresCol="blank", handleInvalid="skip").fit(df)
     with pytest.raises(InputError, match="parameters"):
         fit_sequences(SequenceKMeans(k=1000, numStates=200), [np.array([0])], 2)
+
+
+@pytest.mark.parametrize("seed", [1, 4, 12])
+def test_spare_states_do_not_hide_two_plain_kinds_of_sequence(seed):
+    random, kinds = np.random.default_rng(seed), ([0.4, 0.1, 0.1, 0.4], [0.1, 0.4, 0.4, 0.1])
+    sequences = [random.choice(4, 2000, p=kinds[i // 20]) for i in range(40)]
+    model = fit_sequences(SequenceKMeans(k=2), sequences, 4)
+    assert ari(np.arange(40) // 20, score(model, coded(sequences))) == 1

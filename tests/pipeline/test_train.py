@@ -216,3 +216,58 @@ def test_another_file_system_serves_as_input_and_output(spark, command, blobs_cs
         done = command("train", "--overwrite", k=k, **options)
         assert done.status == 0, done.err
     assert pd.read_parquet(tmp_path / "out" / "assignments").prediction.nunique() == 3
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_warm_start_inherits_the_algorithm_and_its_options(command, blobs, save):
+    table = blobs.assign(w=np.arange(60) % 3 + 1.0, x=blobs.x.mask(blobs.index == 3))
+    options = {"algorithm": "fuzzy", "m": 1.4, "weight_col": "w", "handle_invalid": "impute"}
+    first = command("train", "--no-report", input=save(table.to_csv(index=False)), k=3, **options)
+    before, path = first.summary, save(table.assign(x=-table.x).to_csv(index=False))
+    second = command("train", "--overwrite", "--warm-start", first.folder, input=path)
+    assert second.summary["algorithm"] == "fuzzy" and second.summary["rows_invalid"] == 0
+    for flag in ("m", "weight-col", "handle-invalid"):
+        assert second.summary["options"][flag] == before["options"][flag]
+    moved = [rows for old, new, rows in second.summary["warm_start"]["moves"] if old != new]
+    assert moved and "are in another cluster" in second.summary["warnings"][0]
+    assert "from cluster" in second.out and "previous model puts in another" in second.report
+
+
+@pytest.mark.usefixtures("on_the_driver")
+@pytest.mark.parametrize(
+    ("name", "flag"), [("probability", "--algorithm=soft"), ("outlier", "--trim=0.1")]
+)
+def test_a_feature_named_like_an_added_column_is_renamed(command, blobs, save, name, flag):
+    path = save(blobs.rename(columns={"x": name}).to_csv(index=False))
+    rows = command(
+        "train", "--no-report", flag, input=path, k=3, features=f"{name},y.z"
+    ).assignments
+    assert rows.sort_values("id")[f"input_{name}"].tolist() == blobs.x.tolist()
+    assert rows[name].notna().all()
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_a_failed_report_does_not_cost_the_fit(command, blobs_csv, monkeypatch):
+    monkeypatch.setattr("kmeans_spark.pipeline.report.page.render", lambda run: 1 / 0)
+    done = command("train", input=blobs_csv, k=3)
+    assert done.summary["sizes"] == [30, 20, 10] and not (done.folder / "report.html").exists()
+    assert "There is no report.html: ZeroDivisionError" in done.summary["warnings"][0]
+
+
+@pytest.mark.usefixtures("on_the_driver")
+def test_categories_survive_a_missing_value_and_new_ones_are_counted(command, save, tmp_path):
+    plans = [1] * 6 + [2] * 4
+    table = pd.DataFrame({"x": np.arange(10) / 100, "plan": plans})
+    first = command(
+        "train", "--no-report", input=save(table.to_csv(index=False)), k=2, categorical="plan"
+    )
+    later = save(table.assign(plan=[*plans[:8], 3, None]).to_csv(index=False))  # now 1.0 and 2.0
+    done = command("predict", input=later, model=first.folder, output=tmp_path / "later")
+    assert done.assignments.sort_values("x").prediction[:8].tolist() == [0] * 6 + [1] * 2
+    assert done.summary["unseen_categories"] == {"plan": 1}
+    assert "In 1 row, plan has a value" in done.summary["warnings"][0]
+
+
+def test_scattered_gaps_are_refused_with_the_remedy(command, save):
+    path = save("a,b,c\n1,,3\n,2,3\n1,2,\n4,5,6\n7,8,9\n")
+    assert "--handle-invalid impute" in command("train", input=path).refusal

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kmeans_spark.ml.summary import changes
 from kmeans_spark.pipeline.report.run import Floats, Run
 from kmeans_spark.words import figure, percent
 
@@ -145,7 +146,9 @@ def change(run: Run) -> dict[str, Any] | None:
             line["moved"] = _largest_move(run, before[old], run.centers[cluster])
         lines.append(line)
     gone = [old for old, new in successors.items() if new is None]
-    return {"lines": lines[: len(run.detailed)], "rest": lines[len(run.detailed) :], "gone": gone}
+    moves = changes(run.summary["warm_start"]["moves"] or [])[: len(run.detailed)]
+    shown = {"lines": lines[: len(run.detailed)], "rest": lines[len(run.detailed) :]}
+    return shown | {"gone": gone, "moves": moves}
 
 
 def _largest_move(run: Run, before: Floats, now: Floats) -> str:

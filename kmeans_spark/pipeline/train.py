@@ -44,7 +44,7 @@ _TOLD_ELSEWHERE = {
 
 def run(request: Request) -> None:
     settings, choice = request.settings(TrainSettings), request.settings(FeatureSettings)
-    if "algorithm" in request.given or not settings.warm_start:
+    if "algorithm" in request.given or not settings.warm_start or choosing.values_of(request):
         _estimator(request, settings)  # A bad option is refused before Spark starts.
     with started(request, [MODEL, ASSIGNMENTS, REPORT]) as job:
         earlier = _warm_start(job, settings.warm_start)

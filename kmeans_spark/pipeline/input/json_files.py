@@ -151,9 +151,10 @@ def _survey(encoding: str, unwrap: bool, batches: Batches) -> _Findings:
                 objects += 1
                 found.seen.add_record(record.value, record.text)
         wholes, contents = batch.columns[:2]
-        lines = pc.greater(pc.binary_length(contents), 0).true_count
-        opening = pc.starts_with(contents, "{").true_count
-        found.one_a_line &= not wholes.true_count and objects == lines == opening
+        # Not `true_count`, which can crash pyarrow 15.
+        lines = pc.sum(pc.greater(pc.binary_length(contents), 0), min_count=0).as_py()
+        opening = pc.sum(pc.starts_with(contents, "{"), min_count=0).as_py()
+        found.one_a_line &= not pc.any(wholes).as_py() and objects == lines == opening
     return found
 
 

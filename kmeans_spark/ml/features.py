@@ -188,6 +188,8 @@ def _vector(df: DataFrame, name: str) -> Column:
         return F.unwrap_udt(column(name))
     if not (isinstance(kind, T.ArrayType) and _is_number(kind.elementType)):
         hint = " For plain numeric columns, use featuresCols." if _is_number(kind) else ""
+        if isinstance(kind, T.ArrayType) and not isinstance(kind.elementType, T.AtomicType):
+            hint = " Explode it into one vector a row."
         raise InputError(
             f"Column {name!r} holds {kind.simpleString()}, not Vectors or arrays of numbers.{hint}"
         )

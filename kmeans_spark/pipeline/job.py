@@ -34,7 +34,12 @@ from kmeans_spark.pipeline.progress import Journal, log
 from kmeans_spark.pipeline.redact import redact, redacted
 from kmeans_spark.pipeline.saved import MODEL
 from kmeans_spark.pipeline.session import session
-from kmeans_spark.pipeline.settings import InputSettings, OutputSettings, SessionSettings
+from kmeans_spark.pipeline.settings import (
+    FeatureSettings,
+    InputSettings,
+    OutputSettings,
+    SessionSettings,
+)
 from kmeans_spark.pipeline.tuning import is_small
 from kmeans_spark.words import count
 
@@ -104,7 +109,8 @@ class Job:
                 self.protect(files.files, files.roots)
             if self.writes:
                 self.folder.require_counterparts(self.entries)
-            source = open_source(self.spark, settings, files, known, keep)
+            choice = self.request.settings(FeatureSettings) if self._trains else None
+            source = open_source(self.spark, settings, files, known, keep, choice)
             self._cleanup.callback(source.close)
             if files is None:
                 self.protect(source.files)

@@ -19,6 +19,7 @@ from kmeans_spark.engine.choose import stage
 from kmeans_spark.engine.decode import Decoder
 from kmeans_spark.errors import EngineError, InputError
 from tests.cluster import servers
+from tests.conformance import NAMES, check_estimator, write_table
 from tests.support import blobs, fit_in_memory, frame, labels_of, score
 
 pytestmark = pytest.mark.connect
@@ -163,3 +164,14 @@ def test_models_pass_to_mllib_and_back(spark, model, tmp_path):
     vectors = frame(spark, ROWS).withColumn("features", array_to_vector("features"))
     np.testing.assert_array_equal(labels_of(theirs, vectors), score(model, ROWS))
     assert_same(fit_in_memory(KMeans(initialCenters=theirs, maxIter=0), ROWS), model)
+
+
+@pytest.fixture(scope="module")
+def table(spark, tmp_path_factory):
+    write_table(spark, folder := tmp_path_factory.mktemp("conformance") / "table")
+    return folder
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_estimator_conforms(spark, table, tmp_path, name):
+    check_estimator(spark, name, table, tmp_path / "model")

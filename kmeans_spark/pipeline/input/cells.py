@@ -88,6 +88,11 @@ def may_be_thousands(cells: pa.Array, mark: str) -> np.ndarray:
     return at
 
 
+def count_true(mask: pa.Array) -> int:
+    """Not the array's `true_count`, which crashes pyarrow 15 on the result of a match."""
+    return pc.sum(mask, min_count=0).as_py()
+
+
 def keep(cells: pa.Array, where: pa.Array) -> pa.Array:
     """The cells, with null wherever the mask is not true."""
     return pc.if_else(where, cells, pa.scalar(None, cells.type))

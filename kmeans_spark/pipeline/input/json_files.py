@@ -25,6 +25,7 @@ from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.pipeline.input import json_records
+from kmeans_spark.pipeline.input.cells import count_true
 from kmeans_spark.pipeline.input.json_records import Record
 from kmeans_spark.pipeline.input.json_types import AS_RECORDS, Seen
 from kmeans_spark.pipeline.input.lines import decode, splits_into_lines
@@ -151,9 +152,8 @@ def _survey(encoding: str, unwrap: bool, batches: Batches) -> _Findings:
                 objects += 1
                 found.seen.add_record(record.value, record.text)
         wholes, contents = batch.columns[:2]
-        # Not `true_count`, which can crash pyarrow 15.
-        lines = pc.sum(pc.greater(pc.binary_length(contents), 0), min_count=0).as_py()
-        opening = pc.sum(pc.starts_with(contents, "{"), min_count=0).as_py()
+        lines = count_true(pc.greater(pc.binary_length(contents), 0))
+        opening = count_true(pc.starts_with(contents, "{"))
         found.one_a_line &= not pc.any(wholes).as_py() and objects == lines == opening
     return found
 

@@ -18,7 +18,7 @@ from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.input.typed import Typed
 from kmeans_spark.pipeline.input.workbooks import Workbook
-from kmeans_spark.pipeline.settings import InputSettings
+from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings
 
 
 def open_source(
@@ -27,8 +27,12 @@ def open_source(
     files: Listing | None,
     known: Mapping[str, Any],
     keep: bool,
+    choice: FeatureSettings | None = None,
 ) -> Source:
-    """Survey the input. `known` describes an earlier source, and fills in what this leaves open."""
+    """Survey the input. `known` describes an earlier source, and fills in what this leaves open.
+
+    `choice` tells a reader of text early which columns will be wanted as numbers.
+    """
     markers = list(dict.fromkeys([*known.get("missing_values", ()), *settings.missing_values]))
     settings = replace(settings, missing_values=tuple(markers))
     format = "table"
@@ -39,7 +43,7 @@ def open_source(
     source: Source
     with input_errors_unwrapped():
         if files is not None and format in ("csv", "tsv"):
-            source = Delimited(settings, files, keep, known.get("decimal"))
+            source = Delimited(settings, files, keep, known.get("decimal"), choice)
         elif files is not None and format == "xlsx":
             source = Workbook(settings, files, keep, known.get("decimal"))
         elif files is not None and format == "libsvm":

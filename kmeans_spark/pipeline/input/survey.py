@@ -106,7 +106,7 @@ class Tally:
 
     def _add_mixed(self, cells: pa.Array, markers: Sequence[str]) -> None:
         by_mark = {decimal: text.is_number(cells, decimal) for decimal in ".,"}
-        self.numbers += {decimal: mask.true_count for decimal, mask in by_mark.items()}
+        self.numbers += {decimal: text.count_true(mask) for decimal, mask in by_mark.items()}
         either = pc.or_(*by_mark.values())
         self.written += either.false_count
         self.filled += either.false_count

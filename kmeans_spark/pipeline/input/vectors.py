@@ -8,13 +8,17 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from kmeans_spark.pipeline.input.cells import count_true
+
 _LIST = r"^\[\s*(?:[-+]?\.?\d|(?i:nan|null))(?:[-+.,\deE\s]|(?i:nan|null))*\]$"
 _STRUCT = r'^\{"type":[01],.*"values":\[.*\]\}$|^\(\d+, ?\[[\d, ]*\], ?\[.*\]\)$'
 
 
 def count_vectors(cells: pa.Array) -> tuple[int, int]:
     """How many cells are lists of numbers, and how many are Spark's Vectors."""
-    lists, structs = (pc.match_substring_regex(cells, each).true_count for each in (_LIST, _STRUCT))
+    lists, structs = (
+        count_true(pc.match_substring_regex(cells, each)) for each in (_LIST, _STRUCT)
+    )
     return lists, structs
 
 

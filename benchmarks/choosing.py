@@ -6,8 +6,8 @@ import numpy as np
 
 from kmeans_spark import BisectingKMeans, KMeans, XMeans, choose_k
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml.choosing import choose
-from kmeans_spark.ml.training import Training
+from kmeans_spark.ml.choose_k import choose
+from kmeans_spark.ml.data.training import Training
 
 from . import workloads
 from .peers import Fit, kept

@@ -49,8 +49,8 @@ def train_arguments(path):
 def compare(rows):
     from kmeans_spark import KMeans
     from kmeans_spark.pipeline.cli import main
-    from kmeans_spark.pipeline.session import session
-    from kmeans_spark.pipeline.settings import SessionSettings
+    from kmeans_spark.pipeline.config.settings import SessionSettings
+    from kmeans_spark.pipeline.session.start import session
 
     schema = ", ".join(["id long", "region string", *(f"{name} double" for name in FEATURES)])
     parquet = str(WORK / "plain.parquet")

@@ -17,7 +17,7 @@ from sklearn.datasets import load_iris
 from kmeans_spark import KMeans
 from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.distances import Euclidean
-from kmeans_spark.ml.training import DRIVER_BYTES, training
+from kmeans_spark.ml.data.training import DRIVER_BYTES, training
 
 from .speed import FIXED
 from .workloads import as_vectors, generate, parquet, print_header, print_row, session, timed

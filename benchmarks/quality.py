@@ -17,7 +17,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from kmeans_spark import KMeans
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml.training import Training
+from kmeans_spark.ml.data.training import Training
 
 from .workloads import PUBLIC, as_vectors, print_header, print_row, public, session, true_cost
 

@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks import workloads
 from benchmarks.workloads import print_header, print_row, timed
 from kmeans_spark import KernelKMeans, LinkedKMeans, SequenceKMeans, StreamingKMeans
-from kmeans_spark.distances.hmm import HiddenMarkov
+from kmeans_spark.algorithms.variants.hmm import HiddenMarkov
 from kmeans_spark.rows import Block
 from tests.sequences import coded, peer, planted, random_models
 

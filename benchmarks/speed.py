@@ -14,7 +14,7 @@ from kmeans_spark import KMeans
 from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.distances import Euclidean
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml.training import training
+from kmeans_spark.ml.data.training import training
 from kmeans_spark.rows import Block
 
 from . import peers

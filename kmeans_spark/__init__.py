@@ -8,63 +8,63 @@ from typing import TYPE_CHECKING, Any
 from .errors import EngineError, InputError
 
 if TYPE_CHECKING:
-    from .ml.bisecting import BisectingKMeans as BisectingKMeans
-    from .ml.bisecting import BisectingKMeansModel as BisectingKMeansModel
-    from .ml.choosing import choose_k as choose_k
-    from .ml.evaluation import ClusteringEvaluator as ClusteringEvaluator
-    from .ml.isodata import ISODATA as ISODATA
-    from .ml.isodata import ISODATAModel as ISODATAModel
-    from .ml.kernel import KernelKMeans as KernelKMeans
-    from .ml.kernel import KernelKMeansModel as KernelKMeansModel
-    from .ml.kmeans import KMeans as KMeans
-    from .ml.kmeans import KMeansModel as KMeansModel
-    from .ml.lbg import LBG as LBG
-    from .ml.lbg import LBGModel as LBGModel
-    from .ml.linked import LinkedKMeans as LinkedKMeans
-    from .ml.linked import LinkedKMeansModel as LinkedKMeansModel
-    from .ml.medoids import KMedoids as KMedoids
-    from .ml.medoids import KMedoidsModel as KMedoidsModel
-    from .ml.sequence import SequenceKMeans as SequenceKMeans
-    from .ml.sequence import SequenceKMeansModel as SequenceKMeansModel
-    from .ml.soft import FuzzyCMeans as FuzzyCMeans
-    from .ml.soft import FuzzyCMeansModel as FuzzyCMeansModel
-    from .ml.soft import SoftKMeans as SoftKMeans
-    from .ml.soft import SoftKMeansModel as SoftKMeansModel
-    from .ml.streaming import StreamingKMeans as StreamingKMeans
-    from .ml.streaming import StreamingKMeansModel as StreamingKMeansModel
-    from .ml.xmeans import XMeans as XMeans
-    from .ml.xmeans import XMeansModel as XMeansModel
+    from .ml.choose_k import choose_k as choose_k
+    from .ml.estimators.bisecting import BisectingKMeans as BisectingKMeans
+    from .ml.estimators.bisecting import BisectingKMeansModel as BisectingKMeansModel
+    from .ml.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
+    from .ml.estimators.fuzzy import FuzzyCMeansModel as FuzzyCMeansModel
+    from .ml.estimators.isodata import ISODATA as ISODATA
+    from .ml.estimators.isodata import ISODATAModel as ISODATAModel
+    from .ml.estimators.kernel import KernelKMeans as KernelKMeans
+    from .ml.estimators.kernel import KernelKMeansModel as KernelKMeansModel
+    from .ml.estimators.kmeans import KMeans as KMeans
+    from .ml.estimators.kmeans import KMeansModel as KMeansModel
+    from .ml.estimators.kmedoids import KMedoids as KMedoids
+    from .ml.estimators.kmedoids import KMedoidsModel as KMedoidsModel
+    from .ml.estimators.lbg import LBG as LBG
+    from .ml.estimators.lbg import LBGModel as LBGModel
+    from .ml.estimators.linked import LinkedKMeans as LinkedKMeans
+    from .ml.estimators.linked import LinkedKMeansModel as LinkedKMeansModel
+    from .ml.estimators.sequence import SequenceKMeans as SequenceKMeans
+    from .ml.estimators.sequence import SequenceKMeansModel as SequenceKMeansModel
+    from .ml.estimators.soft import SoftKMeans as SoftKMeans
+    from .ml.estimators.soft import SoftKMeansModel as SoftKMeansModel
+    from .ml.estimators.streaming import StreamingKMeans as StreamingKMeans
+    from .ml.estimators.streaming import StreamingKMeansModel as StreamingKMeansModel
+    from .ml.estimators.xmeans import XMeans as XMeans
+    from .ml.estimators.xmeans import XMeansModel as XMeansModel
+    from .ml.evaluator import ClusteringEvaluator as ClusteringEvaluator
 
 __version__ = "0.1.0"
 
 # Imported on first use: workers need only the kernels, and `--help` needs neither them nor Spark.
 _MODULES = {
-    "KMeans": "kmeans",
-    "KMeansModel": "kmeans",
-    "KMedoids": "medoids",
-    "KMedoidsModel": "medoids",
-    "FuzzyCMeans": "soft",
-    "FuzzyCMeansModel": "soft",
-    "SoftKMeans": "soft",
-    "SoftKMeansModel": "soft",
-    "KernelKMeans": "kernel",
-    "KernelKMeansModel": "kernel",
-    "LinkedKMeans": "linked",
-    "LinkedKMeansModel": "linked",
-    "SequenceKMeans": "sequence",
-    "SequenceKMeansModel": "sequence",
-    "StreamingKMeans": "streaming",
-    "StreamingKMeansModel": "streaming",
-    "BisectingKMeans": "bisecting",
-    "BisectingKMeansModel": "bisecting",
-    "choose_k": "choosing",
-    "ClusteringEvaluator": "evaluation",
-    "ISODATA": "isodata",
-    "ISODATAModel": "isodata",
-    "LBG": "lbg",
-    "LBGModel": "lbg",
-    "XMeans": "xmeans",
-    "XMeansModel": "xmeans",
+    "KMeans": "estimators.kmeans",
+    "KMeansModel": "estimators.kmeans",
+    "KMedoids": "estimators.kmedoids",
+    "KMedoidsModel": "estimators.kmedoids",
+    "FuzzyCMeans": "estimators.fuzzy",
+    "FuzzyCMeansModel": "estimators.fuzzy",
+    "SoftKMeans": "estimators.soft",
+    "SoftKMeansModel": "estimators.soft",
+    "KernelKMeans": "estimators.kernel",
+    "KernelKMeansModel": "estimators.kernel",
+    "LinkedKMeans": "estimators.linked",
+    "LinkedKMeansModel": "estimators.linked",
+    "SequenceKMeans": "estimators.sequence",
+    "SequenceKMeansModel": "estimators.sequence",
+    "StreamingKMeans": "estimators.streaming",
+    "StreamingKMeansModel": "estimators.streaming",
+    "BisectingKMeans": "estimators.bisecting",
+    "BisectingKMeansModel": "estimators.bisecting",
+    "choose_k": "choose_k",
+    "ClusteringEvaluator": "evaluator",
+    "ISODATA": "estimators.isodata",
+    "ISODATAModel": "estimators.isodata",
+    "LBG": "estimators.lbg",
+    "LBGModel": "estimators.lbg",
+    "XMeans": "estimators.xmeans",
+    "XMeansModel": "estimators.xmeans",
 }
 __all__ = ["EngineError", "InputError", *_MODULES]
 

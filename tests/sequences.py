@@ -3,7 +3,7 @@
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from kmeans_spark.distances.hmm import as_rows
+from kmeans_spark.algorithms.variants.hmm import as_rows
 
 
 def random_models(k, states, symbols, seed, shared_emissions=False):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml.training import Training
+from kmeans_spark.ml.data.training import Training
 from kmeans_spark.rows import dense
 
 

@@ -11,15 +11,15 @@ from ..distances import Distance
 from ..distances.family import Family
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
-from .greedy import extend, kmeans_plus_plus
-from .ids import by_size, continuing, following
+from .checkpoints import Watch
 from .lloyd import Run, Stop
+from .local_search.breathing import survivors
+from .local_search.split_half import search
+from .numbering import by_size, continuing, following
 from .repeats import distinct, repeated
 from .sampling import capacity, collect, coreset, sample
-from .seeding import Seeding, filled
-from .shaking import search
-from .swaps import survivors
-from .watch import Watch
+from .seeding.kmeans_pp import extend, kmeans_plus_plus
+from .seeding.modes import Seeding, filled
 
 _ROUGH_CENTRES = 256  # enough to tell far rows from ordinary ones
 

@@ -8,9 +8,9 @@ from .base import Distance
 from .bregman import GeneralizedI, ItakuraSaito, KullbackLeibler
 from .cosine import Cosine
 from .euclidean import Euclidean
-from .manhattan import Manhattan
-from .minkowski import Minkowski
-from .norms import Chebyshev
+from .lp.chebyshev import Chebyshev
+from .lp.manhattan import Manhattan
+from .lp.minkowski import Minkowski
 
 DISTANCES: dict[str, type[Distance]] = {
     "euclidean": Euclidean,

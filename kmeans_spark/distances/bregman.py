@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..kernels.divergences import UNSURE, Planes, log_costs, lowest_planes
-from ..kernels.sparse import add_sparse
+from ..kernels.bregman import UNSURE, Planes, log_costs, lowest_planes
+from ..kernels.euclidean.sparse import add_sparse
 from ..rows import Array, Block, Matrix, Rows, State, dense, is_sparse
 from .base import Distance
 from .family import Step, Tally

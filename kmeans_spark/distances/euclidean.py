@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.gains import gains, margins
-from ..kernels.sparse import add_sparse, sparse_costs
-from ..kernels.sums import Sums, row_costs
+from ..kernels.euclidean.gains import gains, margins
+from ..kernels.euclidean.sparse import add_sparse, sparse_costs
+from ..kernels.euclidean.sums import Sums, row_costs
 from ..rows import Array, Block, Matrix, Rows, State, is_sparse
 from .base import Distance
 from .family import Step, Tally
-from .search import nearest_labels
+from .pruning import nearest_labels
 
 
 def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:

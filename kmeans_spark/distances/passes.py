@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..kernels.jit import frozen
-from ..kernels.norms import normalise
+from ..kernels.lp_norms import normalise
 from ..rows import Array, Block, Matrix, State, dense, is_sparse
 from .family import Family, Step
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.jit import compact, frozen
-from ..kernels.selection import WEIGHT, Searches, Windows, add_to_bins, narrow
+from ..kernels.quantiles import WEIGHT, Searches, Windows, add_to_bins, narrow
 from ..rows import Array, Block, Rows
 
 # Gives a block's values in pieces, as (rows, weights, labels).

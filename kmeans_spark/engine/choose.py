@@ -7,12 +7,12 @@ from functools import partial
 from pyspark.sql import DataFrame
 
 from ..memory import MemoryRows
+from ..model.decoding import Decoder
 from ..rows import Rows
-from .decode import Decoder
-from .plans import is_remote
-from .resend import Cached, ResentRows
-from .spark import SparkRows, Staged
-from .staging import Report
+from .cached import Cached, ResentRows
+from .ingest import Report
+from .mapped.rows import SparkRows, Staged
+from .partitioning import is_remote
 
 SCRATCH_FILES = "spark.kmeans.scratchFiles"
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .euclidean.gemm import aligned
 from .jit import Array, compiled, frozen, inlined
 from .simd import load, multiply_add, splat, store, total, where_less
-from .tiles import aligned
 
 LANES = 16
 _CHUNK_CELLS = 2048  # steps times states

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .euclidean.gemm import aligned, round_up
 from .jit import Array, compact, compiled, frozen
 from .simd import STEP, load, load_wide, prefetch, splat, store, where_less
-from .tiles import aligned, round_up
 
 
 def column_moments(rows: Any, weights: Array) -> tuple[Array, Array, Array, Array]:

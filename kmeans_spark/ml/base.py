@@ -12,17 +12,17 @@ from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 from typing_extensions import Self
 
+from ..algorithms.checkpoints import Checkpoints, Watch
 from ..algorithms.lloyd import Run
-from ..algorithms.watch import Checkpoints, Watch
+from ..model.space import Space
 from ..rows import Array
-from .features import Features
-from .fingerprint import fingerprint
+from .data.columns import Features
+from .data.training import M as M
+from .data.training import Training, training
 from .params import InputOptions
-from .space import Space
-from .storage import Storable
+from .saving.fingerprint import fingerprint
+from .saving.storage import Storable
 from .summary import Summary
-from .training import M as M
-from .training import Training, training
 
 
 class Clusterer(Estimator[M], InputOptions, Storable):

@@ -18,18 +18,18 @@ from pyspark.sql import functions as F
 
 from ..algorithms.columns import UsedColumns
 from ..distances import Distance
-from ..engine.decode import Decoder
 from ..engine.failures import portable
 from ..errors import InputError
+from ..model.categories import UNSEEN, codes
+from ..model.decoding import Decoder
+from ..model.space import Space, to_points
 from ..rows import Array, Block, Matrix
-from ..words import suggestion
-from .categories import UNSEEN, codes
-from .features import Features, column, width_of
-from .labelling import OUTPUTS, Labeller
-from .mllib import to_mllib
+from ..text import suggestion
+from .data.columns import Features, column, width_of
+from .data.labelling import OUTPUTS, Labeller
 from .params import InputOptions
-from .space import Space, to_points
-from .storage import Storable
+from .saving.mllib import to_mllib
+from .saving.storage import Storable
 from .summary import Summary
 
 Score = Callable[[Matrix], dict[str, Array]]

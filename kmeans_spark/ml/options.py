@@ -14,7 +14,7 @@ from pyspark.ml.param import Param, Params
 from typing_extensions import Self, dataclass_transform
 
 from ..errors import InputError
-from ..words import suggestion
+from ..text import suggestion
 
 T = TypeVar("T")
 _HOLDS = {"at least": ge, "above": gt, "at most": le, "below": lt}

@@ -8,11 +8,11 @@ from typing import Any
 
 from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Stop
-from ..algorithms.scaling import SCALINGS
-from ..algorithms.seeding import SEEDINGS, Seeding
+from ..algorithms.seeding.modes import SEEDINGS, Seeding
 from ..distances import DISTANCES, Distance, named
-from ..distances.search import PRUNING
+from ..distances.pruning import PRUNING
 from ..errors import InputError
+from ..model.scaling import SCALINGS
 from .options import Configurable, Option, option
 
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from .base import Clusterer
-from .bisecting import BisectingKMeans
-from .isodata import ISODATA
-from .kernel import KernelKMeans
-from .kmeans import KMeans
-from .lbg import LBG
-from .linked import LinkedKMeans
-from .medoids import KMedoids
+from .estimators.bisecting import BisectingKMeans
+from .estimators.fuzzy import FuzzyCMeans
+from .estimators.isodata import ISODATA
+from .estimators.kernel import KernelKMeans
+from .estimators.kmeans import KMeans
+from .estimators.kmedoids import KMedoids
+from .estimators.lbg import LBG
+from .estimators.linked import LinkedKMeans
+from .estimators.sequence import SequenceKMeans
+from .estimators.soft import SoftKMeans
+from .estimators.xmeans import XMeans
 from .model import ClusterModel
-from .sequence import SequenceKMeans
-from .soft import FuzzyCMeans, SoftKMeans
-from .xmeans import XMeans
 
 ESTIMATORS: dict[str, type[Clusterer[Any]]] = {
     "kmeans": KMeans,

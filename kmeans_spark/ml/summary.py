@@ -9,8 +9,8 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from ..words import count, listing, percent
-from .features import column
+from ..text import count, listing, percent
+from .data.columns import column
 
 _MANY = 0.1  # of the rows, in other clusters after a warm start
 

@@ -17,12 +17,12 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline import redact
-from kmeans_spark.pipeline.commands import COMMANDS, Command
-from kmeans_spark.pipeline.failures import explain
-from kmeans_spark.pipeline.options import Declared, Request, read_toml
-from kmeans_spark.pipeline.progress import log, logging_to_stderr
-from kmeans_spark.words import suggestion
+from kmeans_spark.pipeline.config.commands import COMMANDS, Command
+from kmeans_spark.pipeline.config.request import Declared, Request, read_toml
+from kmeans_spark.pipeline.console import redact
+from kmeans_spark.pipeline.console.failures import explain
+from kmeans_spark.pipeline.console.progress import log, logging_to_stderr
+from kmeans_spark.text import suggestion
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

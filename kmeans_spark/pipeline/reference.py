@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from kmeans_spark.pipeline.commands import COMMANDS
-from kmeans_spark.pipeline.options import Declared
+from kmeans_spark.pipeline.config.commands import COMMANDS
+from kmeans_spark.pipeline.config.request import Declared
 
 _INTRODUCTION = """\
 # Options

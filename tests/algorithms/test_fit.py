@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 
 from kmeans_spark import KMeans
-from kmeans_spark.algorithms import sampling, swaps
-from kmeans_spark.algorithms.seeding import SEEDINGS, Seeding
+from kmeans_spark.algorithms import sampling
+from kmeans_spark.algorithms.local_search import breathing
+from kmeans_spark.algorithms.seeding.modes import SEEDINGS, Seeding
 from kmeans_spark.distances import Euclidean
 from kmeans_spark.memory import MemoryRows
 from tests.support import blobs, fit_in_memory, score, squared_distances
@@ -180,9 +181,9 @@ def test_every_true_cluster_is_found(name, dataset, shared_data):
 def test_the_search_ends_early_only_where_groups_are_clear_cut(monkeypatch):
     def cycles(rows):
         with monkeypatch.context() as patch:
-            patch.setattr(swaps, "survivors", Mock(wraps=swaps.survivors))
+            patch.setattr(breathing, "survivors", Mock(wraps=breathing.survivors))
             fit_in_memory(KMeans(k=9), rows)
-            return swaps.survivors.call_count
+            return breathing.survivors.call_count
 
     assert cycles(blobs(900, 5, 9, spread=50)[0]) < 20
     assert cycles(np.random.default_rng(0).random((900, 5))) > 50

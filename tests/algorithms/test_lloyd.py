@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from sklearn.cluster import KMeans as Peer
 
+from kmeans_spark.algorithms.checkpoints import Watch
 from kmeans_spark.algorithms.lloyd import Stop, begin, iterate, lloyd
-from kmeans_spark.algorithms.watch import Watch
 from kmeans_spark.distances import Euclidean
-from kmeans_spark.distances.search import PRUNING
+from kmeans_spark.distances.pruning import PRUNING
 from kmeans_spark.memory import MemoryRows
 from tests.support import blobs, squared_distances
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pyspark import daemon
 
-from kmeans_spark.engine import blockfiles, resend, staging, tasks  # noqa: F401  # for quick forks
+from kmeans_spark.engine.mapped import blockfiles
 
 FOLDER = Path(os.environ["KMEANS_TEST_FAULTS"])
 EXECUTOR = os.getppid()

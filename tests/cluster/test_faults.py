@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans
 from kmeans_spark.engine.choose import SCRATCH_FILES, stage
-from kmeans_spark.engine.decode import Decoder
 from kmeans_spark.errors import EngineError
+from kmeans_spark.model.decoding import Decoder
 from tests.cluster.servers import wait_until
 from tests.support import fit_in_memory, score
 

@@ -16,8 +16,8 @@ from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.engine.choose import stage
-from kmeans_spark.engine.decode import Decoder
 from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.model.decoding import Decoder
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
 from tests.support import blobs, fit_in_memory, frame, labels_of, score

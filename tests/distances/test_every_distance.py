@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from kmeans_spark import KMeans
+from kmeans_spark.algorithms.variants.trimmed import Trimmed
 from kmeans_spark.distances.family import Step
-from kmeans_spark.distances.trimmed import Trimmed
 from kmeans_spark.errors import InputError
 from kmeans_spark.memory import MemoryRows
 from kmeans_spark.rows import Block

@@ -13,18 +13,19 @@ from hypothesis import strategies as st
 from pyspark import cloudpickle
 
 import kmeans_spark
-from kmeans_spark.engine import blockfiles, plans, resend, tasks
+from kmeans_spark.engine import cached, partitioning
 from kmeans_spark.engine.failures import explained, portable
+from kmeans_spark.engine.mapped import blockfiles, tasks
 from kmeans_spark.errors import EngineError
-from kmeans_spark.pipeline.failures import explain
+from kmeans_spark.pipeline.console.failures import explain
 from kmeans_spark.rows import Block
 
 
 @given(st.lists(st.integers(0, 300), max_size=5), st.integers(1, 200), st.integers(1, 30))
 def test_values_survive_any_batching_of_their_rows(sizes, row_bytes, batch_rows):
-    batches = [resend._cut(i, np.arange(size), row_bytes) for i, size in enumerate(sizes)]
-    table = pa.Table.from_batches(batches or [resend._cut(0, None, 1)[:0]]).combine_chunks()
-    found = list(resend._joined(table.to_batches(batch_rows)))
+    batches = [cached._cut(i, np.arange(size), row_bytes) for i, size in enumerate(sizes)]
+    table = pa.Table.from_batches(batches or [cached._cut(0, None, 1)[:0]]).combine_chunks()
+    found = list(cached._joined(table.to_batches(batch_rows)))
     assert [(tag, value.tolist()) for tag, value in found] == [
         (i, list(range(size))) for i, size in enumerate(sizes)
     ]
@@ -87,7 +88,9 @@ def test_a_repair_moves_blocks_between_scratch_disks(tmp_path, monkeypatch):
     ],
 )
 def test_only_large_lopsided_inputs_are_shuffled(rows, cores, megabytes, parts):
-    assert plans.better_parts(plans.parallelism(rows), cores, megabytes << 20) == parts
+    assert (
+        partitioning.better_parts(partitioning.parallelism(rows), cores, megabytes << 20) == parts
+    )
 
 
 def test_a_worker_without_the_package_names_it_and_the_remedy():

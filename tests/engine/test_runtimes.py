@@ -8,7 +8,7 @@ from pyspark.ml.linalg import Vectors
 
 from kmeans_spark import BisectingKMeans, KMeans
 from kmeans_spark.errors import InputError
-from kmeans_spark.ml.limits import MAX_CENTER_VALUES
+from kmeans_spark.ml.data.limits import MAX_CENTER_VALUES
 from tests.support import blobs, fit_in_memory, frame, labels_of, score
 
 ROWS = blobs(300, 4, 6, spread=2.0)[0]

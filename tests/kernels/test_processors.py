@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import kmeans_spark
-from kmeans_spark.kernels.gains import gains, margins
+from kmeans_spark.kernels.euclidean.gains import gains, margins
 from tests.support import squared_distances
 
 FIT = """
@@ -61,10 +61,10 @@ def test_a_change_in_an_inlined_helper_reaches_the_cached_kernel(tmp_path):
     package = Path(kmeans_spark.__file__).parent
     shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     code = (
-        "import numpy as np; from kmeans_spark.kernels.sums import row_costs;"
+        "import numpy as np; from kmeans_spark.kernels.euclidean.sums import row_costs;"
         "print(row_costs(np.full((1, 1), 3.0), np.zeros(1, np.int32), np.zeros((1, 1)))[0])"
     )
     assert float(run(code, tmp_path)) == 9
-    helper = tmp_path / package.name / "kernels" / "tiles.py"
+    helper = tmp_path / package.name / "kernels" / "euclidean" / "gemm.py"
     helper.write_text(helper.read_text().replace("sums + gap * gap", "sums + gap"))
     assert float(run(code, tmp_path)) == 3

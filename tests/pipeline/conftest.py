@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kmeans_spark.pipeline.features import choose
-from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.pipeline.columns.selection import choose
+from kmeans_spark.pipeline.config.settings import FeatureSettings, InputSettings, SessionSettings
+from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.opening import open_source
-from kmeans_spark.pipeline.session import session
-from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings, SessionSettings
+from kmeans_spark.pipeline.session.start import session
 
 
 @pytest.fixture

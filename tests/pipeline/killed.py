@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from kmeans_spark.files import Location
+from kmeans_spark.filesystem import Location
 from kmeans_spark.pipeline.cli import main
 
 method, words, *command = sys.argv[1:]

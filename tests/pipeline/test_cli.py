@@ -7,9 +7,9 @@ from pyspark.errors import AnalysisException
 from kmeans_spark.ml.registry import ESTIMATORS
 from kmeans_spark.pipeline import reference
 from kmeans_spark.pipeline.cli import main, parse
-from kmeans_spark.pipeline.commands import COMMANDS
-from kmeans_spark.pipeline.options import SET_BY_THE_JOB
-from kmeans_spark.pipeline.settings import FeatureSettings, OutputSettings, SessionSettings
+from kmeans_spark.pipeline.config.commands import COMMANDS
+from kmeans_spark.pipeline.config.request import SET_BY_THE_JOB
+from kmeans_spark.pipeline.config.settings import FeatureSettings, OutputSettings, SessionSettings
 
 ROOT = Path(__file__).parents[2]
 

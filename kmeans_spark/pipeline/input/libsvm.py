@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.pipeline.config.settings import InputSettings
+from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.lines import pieces, require_all_lines
-from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.passes import Batches, per_partition
 from kmeans_spark.pipeline.input.source import (
     Field,
@@ -22,8 +23,7 @@ from kmeans_spark.pipeline.input.source import (
     require_all_read,
     with_sound_rows,
 )
-from kmeans_spark.pipeline.settings import InputSettings
-from kmeans_spark.words import count, excerpt
+from kmeans_spark.text import count, excerpt
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _LINE = rf"^{_NUMBER}(?:\s+\d{{1,9}}:{_NUMBER})*$"

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmeans_spark.errors import EngineError, InputError
-from kmeans_spark.words import excerpt
+from kmeans_spark.text import excerpt
 
 
 @dataclass

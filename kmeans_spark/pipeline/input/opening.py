@@ -9,16 +9,16 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError, NoRows
-from kmeans_spark.pipeline.failures import input_errors_unwrapped
-from kmeans_spark.pipeline.input.archives import Unzipped, holds_workbooks
-from kmeans_spark.pipeline.input.delimited import Delimited
-from kmeans_spark.pipeline.input.formats import format_of
+from kmeans_spark.pipeline.config.settings import FeatureSettings, InputSettings
+from kmeans_spark.pipeline.console.failures import input_errors_unwrapped
+from kmeans_spark.pipeline.input.csv.delimited import Delimited
+from kmeans_spark.pipeline.input.files.archives import Unzipped, holds_workbooks
+from kmeans_spark.pipeline.input.files.formats import format_of
+from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.libsvm import Libsvm
-from kmeans_spark.pipeline.input.listing import Listing
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.input.typed import Typed
+from kmeans_spark.pipeline.input.typed.source import Typed
 from kmeans_spark.pipeline.input.workbooks import Workbook
-from kmeans_spark.pipeline.settings import FeatureSettings, InputSettings
 
 
 def open_source(

@@ -14,12 +14,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from kmeans_spark.errors import EngineError, InputError
-from kmeans_spark.ml.features import quoted
-from kmeans_spark.pipeline.failures import gist
-from kmeans_spark.pipeline.input.listing import Listing
+from kmeans_spark.ml.data.columns import quoted
+from kmeans_spark.pipeline.config.settings import InputSettings
+from kmeans_spark.pipeline.console.failures import gist
+from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.survey import Tally
-from kmeans_spark.pipeline.settings import InputSettings
-from kmeans_spark.words import count, listing, plain, suggestion
+from kmeans_spark.text import count, listing, plain, suggestion
 
 # Two columns that travel with the rows: why the row is no row of data (text), and the text of
 # its features that are not numbers (a map by name). Both are null for a sound row.

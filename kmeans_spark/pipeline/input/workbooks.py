@@ -22,13 +22,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.archives import Derived, expanded
-from kmeans_spark.pipeline.input.delimited import Delimited
-from kmeans_spark.pipeline.input.listing import CONTENT, PATH, Listing
-from kmeans_spark.pipeline.input.paths import canonical
+from kmeans_spark.pipeline.config.settings import InputSettings
+from kmeans_spark.pipeline.input.csv.delimited import Delimited
+from kmeans_spark.pipeline.input.files.archives import Derived, expanded
+from kmeans_spark.pipeline.input.files.listing import CONTENT, PATH, Listing
+from kmeans_spark.pipeline.input.files.paths import canonical
 from kmeans_spark.pipeline.input.source import Table
-from kmeans_spark.pipeline.settings import InputSettings
-from kmeans_spark.words import listing, plain
+from kmeans_spark.text import listing, plain
 
 MAX_WORKBOOK_BYTES = 2**27  # about 20 million cells, which one task holds as text
 _START, _FACTS = "_start", "_facts"  # a line's first byte; on the first line, which sheet it is

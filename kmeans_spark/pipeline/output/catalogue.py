@@ -9,8 +9,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.ml.features import quoted
-from kmeans_spark.pipeline.failures import gist
+from kmeans_spark.ml.data.columns import quoted
+from kmeans_spark.pipeline.console.failures import gist
 
 _OWNER = "kmeans_spark.output"
 

@@ -6,7 +6,7 @@ import hashlib
 import time
 from collections.abc import Callable
 
-from kmeans_spark.files import Location
+from kmeans_spark.filesystem import Location
 
 PREFIX = "checkpoint-"
 

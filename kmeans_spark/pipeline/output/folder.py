@@ -16,12 +16,12 @@ from urllib.parse import unquote
 from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.files import Location
+from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.console.progress import log
 from kmeans_spark.pipeline.output import checkpoints, lock
 from kmeans_spark.pipeline.output.catalogue import OutputTable
-from kmeans_spark.pipeline.progress import log
 from kmeans_spark.replacing import Swap, entries_of, files_in, replace_file
-from kmeans_spark.words import listing
+from kmeans_spark.text import listing
 
 SUMMARY = "summary.json"
 WORK = ".kmeans-spark"

@@ -13,8 +13,8 @@ from typing import Protocol
 
 from py4j.protocol import Py4JJavaError
 
-from kmeans_spark.files import Location
-from kmeans_spark.pipeline.progress import log
+from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.console.progress import log
 
 LEASE_SECONDS = 60.0
 

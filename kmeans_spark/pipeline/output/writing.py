@@ -13,11 +13,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from kmeans_spark.ml.features import quoted
-from kmeans_spark.pipeline.input.listing import literal
-from kmeans_spark.pipeline.labelling import Assignments
+from kmeans_spark.ml.data.columns import quoted
+from kmeans_spark.pipeline.columns.labelling import Assignments
+from kmeans_spark.pipeline.config.settings import OutputSettings
+from kmeans_spark.pipeline.input.files.listing import literal
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
-from kmeans_spark.pipeline.settings import OutputSettings
 
 ASSIGNMENTS = "assignments"
 # What a spreadsheet would run. A signed number or a telephone number is left as it is.

@@ -6,7 +6,7 @@ import pytest
 from py4j.protocol import Py4JJavaError
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.files import Location
+from kmeans_spark.filesystem import Location
 from kmeans_spark.pipeline.output import lock
 from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 from kmeans_spark.pipeline.output.folder import OutputFolder

@@ -9,7 +9,7 @@ from sklearn.metrics import calinski_harabasz_score
 
 from kmeans_spark import KMeans
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.added import written_names
+from kmeans_spark.pipeline.columns.added import written_names
 from kmeans_spark.pipeline.output import catalogue, writing
 from tests.support import fit_in_memory
 

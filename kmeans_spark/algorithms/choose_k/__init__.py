@@ -1,0 +1,1 @@
+"""Fitting many values of k, and recommending one."""

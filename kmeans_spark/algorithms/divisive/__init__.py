@@ -1,0 +1,1 @@
+"""Algorithms that grow a clustering by splitting clusters."""

@@ -1,0 +1,178 @@
+"""Bisecting k-means (Steinbach, Karypis and Kumar 2000), a level of splits at a time.
+
+How a cluster splits does not depend on the others. So each level splits every leaf that may yet
+be among the first k - 1, and the tree is then put in the order of one split at a time.
+"""
+
+from __future__ import annotations
+
+import heapq
+import io
+import uuid
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...distances import Distance
+from ...distances.family import Step, Tally
+from ...rows import Array, Block, Rows, State
+from ..checkpoints import Watch
+from ..fit import search_sample
+from ..lloyd import Run, Stop
+from ..numbering import by_size
+from .grow import Parents, whole
+from .two_means import Split, halve, nearer
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A row for each node. Node 0 is the root, and split i made nodes 2i + 1 and 2i + 2."""
+
+    splits: Array  # the node that each split divided
+    centres: Array
+    counts: Array
+    weights: Array
+    costs: Array
+
+    @cached_property
+    def first_child(self) -> Array:
+        """Of each node; 0 for a leaf."""
+        first = np.zeros(len(self.counts), np.int32)
+        first[self.splits] = 2 * np.arange(len(self.splits)) + 1
+        return first
+
+    @cached_property
+    def leaves(self) -> Array:
+        """The node of each cluster, by falling size."""
+        leaves = np.flatnonzero(self.first_child == 0)
+        return leaves[by_size(self.counts[leaves])]
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def only(self, splits: Array) -> Tree:
+        """The tree of just these splits, in this order. A parent comes before its children."""
+        nodes = np.append(0, self.first_child[splits][:, None] + np.arange(2))
+        numbers = np.zeros(len(self.counts), np.int64)
+        numbers[nodes] = np.arange(len(nodes))
+        by_node = self.centres, self.counts, self.weights, self.costs
+        return Tree(numbers[splits], *(part[nodes] for part in by_node))
+
+    def grown(self, split: Split) -> Tree:
+        added = (
+            split.ids,
+            split.centres,
+            split.tally.counts,
+            split.tally.weights,
+            split.tally.costs,
+        )
+        return Tree(*map(np.concatenate, zip(self.arrays().values(), added, strict=True)))
+
+    def descend(self, distance: Distance, block: Block, nodes: Array | None = None) -> Array:
+        """Each row's leaf, taking the nearer child at every split below `nodes`, or the root."""
+        nodes = np.zeros(len(block), np.int32) if nodes is None else nodes
+        while len(moving := np.flatnonzero(first := self.first_child[nodes])):
+            piece = block if len(moving) == len(block) else block[moving]
+            nodes[moving] = nearer(distance, piece, self.centres, first[moving])[0]
+        return nodes
+
+    def run(self, history: tuple[dict[str, Any], ...] = (), reason: str = "unchanged") -> Run:
+        """The leaves as a flat clustering."""
+        tally = Tally(self.counts, self.weights, self.costs, self.centres)[self.leaves]
+        return Run(Step(self.centres[self.leaves]), tally, self.leaves, history, reason)
+
+
+@dataclass(frozen=True)
+class _Descent:
+    """The router of a tree that only grows, so a block resumes from the nodes that it had."""
+
+    tree: Tree
+    distance: Distance
+    fit: str
+
+    def __call__(self, block: Block, state: State) -> Array:
+        known = state.pop("nodes") if state.pop("tree", None) == self.fit else None
+        nodes = self.tree.descend(self.distance, block, known)
+        state.update(tree=self.fit, nodes=nodes)
+        return nodes
+
+
+@dataclass(frozen=True)
+class Bisecting:
+    k: int
+    largest: bool  # split the heaviest cluster, not the costliest
+    divisible: int  # the fewest rows in a cluster that may be split
+    stop: Stop
+    seed: Any
+
+    def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[Tree, Run]:
+        """The tree, and its leaves with a record for each level."""
+        pool, name = search_sample(rows, distance, self.k, self.seed), uuid.uuid4().hex
+        saved = watch.checkpoints and watch.checkpoints.load(watch.fingerprint)
+        if saved:
+            tree, stuck, costs, reason = _restored(saved)
+            tree = replace(tree, centres=watch.narrowed(tree.centres))
+        else:
+            tree, stuck, costs, reason = _root(rows, distance), [], [], "unchanged"
+        order = self._order(tree, stuck)
+        while len(wanted := order[tree.first_child[order] == 0]):
+            parents, seed = Parents(_Descent(tree, distance, name), wanted), (self.seed, len(costs))
+            split = halve(rows, pool, distance, parents, tree.centres[wanted], self.stop, seed)
+            if split:
+                tree = tree.grown(split)
+                reason = reason if reason == "maxIter" else split.run.reason or reason
+            stuck += wanted[tree.first_child[wanted] == 0].tolist()
+            order = self._order(tree, stuck)
+            costs.append(tree.only(order[tree.first_child[order] > 0]).run().cost)
+            if watch.checkpoints:
+                snapshot = partial(_snapshot, tree, stuck, costs, reason)
+                watch.checkpoints.save(watch.fingerprint, snapshot)
+            if watch.progress:
+                watch.progress(_history(costs)[-1])
+        tree = tree.only(order)
+        return tree, tree.run(_history(costs), reason)
+
+    def _order(self, tree: Tree, stuck: list[int]) -> Array:
+        """The first k - 1 nodes to split, as far as it is known. `stuck` ones would not split."""
+        priority = tree.weights if self.largest else tree.costs
+        divisible = (tree.counts >= max(2, self.divisible)) & (tree.costs > 0)
+        divisible[stuck] = False
+        order: list[int] = []
+        waiting = [(0.0, 0)]
+        while waiting and len(order) < self.k - 1:
+            node = heapq.heappop(waiting)[1]
+            if divisible[node]:
+                order.append(node)
+                first = tree.first_child[node]
+                for child in (first, first + 1) if first else ():
+                    heapq.heappush(waiting, (-priority[child], child))
+        return np.array(order, np.int64)
+
+
+def _root(rows: Rows, distance: Distance) -> Tree:
+    run = whole(rows, distance)
+    tally = run.tally
+    return Tree(np.empty(0, np.int64), run.centres, tally.counts, tally.weights, tally.costs)
+
+
+def _history(costs: list[float]) -> tuple[dict[str, Any], ...]:
+    return tuple(
+        {"iteration": level + 1, "cost": cost, "shift": None, "moved": None}
+        for level, cost in enumerate(costs)
+    )
+
+
+def _snapshot(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> bytes:
+    buffer, arrays = io.BytesIO(), tree.arrays().values()
+    np.savez(buffer, np.array(stuck, np.int64), np.array(costs), *arrays, reason=np.array(reason))
+    return buffer.getvalue()
+
+
+def _restored(snapshot: bytes) -> tuple[Tree, list[int], list[float], str]:
+    with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
+        saved = dict(archive)
+    reason = str(saved.pop("reason", "unchanged"))
+    stuck, costs, *arrays = saved.values()
+    return Tree(*arrays), stuck.tolist(), costs.tolist(), reason

@@ -1,0 +1,1 @@
+"""Ways out of the local minima in which Lloyd's iteration stops."""

@@ -1,0 +1,1 @@
+"""Other kinds of cluster, on the same loop."""

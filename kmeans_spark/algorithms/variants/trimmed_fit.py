@@ -1,0 +1,52 @@
+"""Trimmed fits, whose seeding must resist outliers too."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...distances import Distance
+from ...distances.family import Step
+from ...memory import MemoryRows
+from ...rows import Array, Rows
+from ..checkpoints import Watch
+from ..fit import Plan, fit
+from ..lloyd import Run
+from ..sampling import draw, sample
+from ..seeding.modes import Seeding
+from .trimmed import Trimmed
+
+
+@dataclass(frozen=True)
+class _AmongInliers(Seeding):
+    """The chosen seeding, without the most isolated rows: far rows are what seedings look for."""
+
+    def suits_sample(self, rows: Rows, k: int) -> bool:
+        return True
+
+    def centres(self, rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
+        assert isinstance(distance, Trimmed)
+        plain, share = distance.distance, min(2 * distance.share, (1 + distance.share) / 2)
+        block = sample(rows, rows.info.count, (seed, "all"))
+        pivots = plain.as_centres(draw(rows, min(max(100, 8 * k), 2000), (seed, "pivots")).rows)
+        # The third nearest, since an outlier may be a pivot itself, or happen to lie near one.
+        rank = min(2, len(pivots) - 1)
+        isolation = np.concatenate(
+            [np.partition(table, rank)[:, rank] for _, table in plain.tables(block, pivots)]
+        )
+        order = np.argsort(isolation, kind="stable")
+        weights = np.cumsum(block.weights[order])
+        count = max(k, int(np.searchsorted(weights, (1 - share) * weights[-1], "right")))
+        return super().centres(MemoryRows.split(block[np.sort(order[:count])]), plain, k, seed)
+
+
+def fit_trimmed(
+    rows: Rows, trimmed: Trimmed, plan: Plan, given: Array | None, watch: Watch | None = None
+) -> Run:
+    """Like `fit`. The run's tally is a `CutTally`."""
+    if given is not None and len(given) != plan.k:
+        trimmed.measure(rows, [Step(given)])  # Sets the cap under which centres come and go.
+    plan = replace(plan, seeding=_AmongInliers(**vars(plan.seeding)))
+    return fit(rows, trimmed, plan, given, watch)

@@ -1,0 +1,1 @@
+"""The Manhattan, Minkowski and Chebyshev distances."""

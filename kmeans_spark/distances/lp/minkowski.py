@@ -1,0 +1,79 @@
+"""Minkowski distance for 1 < p < infinity: the centre minimises the sum of p-th powers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import InputError
+from ...kernels.euclidean.gemm import padded
+from ...kernels.jit import compact, frozen
+from ...kernels.lp_norms import add_slopes
+from ...kernels.simd import STEP
+from ...rows import Array, Block, Rows
+from ..family import Step, Tally
+from ..passes import dense_pieces, step_labels
+from .norm import Norm, blank_planes
+
+_BALANCE = 1e-8  # between the pulls from the two sides; the cost's error is about its square
+_MOST_PASSES = 200
+_EXPONENT = 290  # of ten: what float64 holds, with room for sums
+
+
+@dataclass(frozen=True)
+class Minkowski(Norm):
+    p: float = 3.0
+
+    def check(self, rows: Rows) -> None:
+        span = float((rows.info.high - rows.info.low).max())
+        # Gaps from the whole span down to a thousandth of it must survive the power.
+        if span and self.p * max(np.log10(span), 3 - np.log10(span)) > _EXPONENT:
+            raise InputError(
+                f"With columns that span {span:.3g}, powers of p={self.p:g} do not fit in a float. "
+                'Lower p, scale the columns, or use "chebyshev", which large p approaches.'
+            )
+
+    def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
+        """Newton's method in every cluster and column at once, one pass a step.
+
+        Below p = 2 the curvature is infinite at every row, so a step that gains little is doubled
+        until it overshoots, and the bracket is then halved.
+        """
+        high, low = tally.sums[:, 0].copy(), -tally.sums[:, 1]
+        centres, grain = np.clip(step.centres, low, high), 1e-12 * (high - low)
+        active = high > low
+        last_move, last_tilt = np.zeros_like(centres), np.full_like(centres, np.inf)
+        for _ in range(_MOST_PASSES):
+            if not active.any():
+                break
+            todo = padded(active).reshape(len(active), -1, STEP).sum(axis=2) > 0
+            planes = rows.aggregate(self._pulls, (step, centres, todo), result_bytes=3 * low.nbytes)
+            down, up, curvature = np.moveaxis(planes, 1, 0)
+            with np.errstate(all="ignore"):
+                tilt = (up - down) / (up + down)
+                # Far from the answer, a high power's own Newton step is too short.
+                move = (up - down) / curvature / (self.p - 1)
+                move *= np.where(np.abs(tilt) > 0.9, max(1, (self.p - 1) / 2), 1)
+            low = np.where(active & (tilt > 0), centres, low)
+            high = np.where(active & (tilt < 0), centres, high)
+            active &= (np.abs(tilt) > _BALANCE) & (high - low > grain)
+            slow, onward = np.abs(tilt) > np.abs(last_tilt) / 4, move * last_move > 0
+            longer = np.copysign(np.maximum(np.abs(move), 2 * np.abs(last_move)), tilt)
+            target = centres + np.where(slow, longer, move)
+            trusted = (low < target) & (target < high) & (onward | ~slow)
+            target = np.where(trusted, target, (low + high) / 2)
+            active &= (low < target) & (target < high)
+            last_move, last_tilt = target - centres, tilt
+            centres = np.where(active, target, centres)
+        return centres
+
+    def _pulls(self, block: Block, shared: tuple[Step, Array, Array]) -> Array:
+        step, centres, todo = shared
+        labels, planes = step_labels(self, block, step), blank_planes(centres, 3, 0)
+        exact, todo = padded(centres), frozen(todo)
+        for part, rows, weights in dense_pieces(block):
+            add_slopes(
+                rows, compact(weights), frozen(labels[part]), exact, float(self.p), todo, planes
+            )
+        return planes[..., : centres.shape[1]]

@@ -1,0 +1,1 @@
+"""The engine on block files, which the executors map into memory."""

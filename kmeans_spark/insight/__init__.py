@@ -1,0 +1,1 @@
+"""What a clustering means, for people to read."""

@@ -1,0 +1,103 @@
+"""Exact costs for the searches: what candidate centres would save, and what present ones do.
+
+As in labelling, float32 scores only rule centres out. The rest are measured in float64 and added in
+the rows' order, so the results do not depend on the processor's vectors.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..jit import Array, compact, compiled, frozen, inlined
+from ..simd import TILE, load, not_above, store
+from .gemm import (
+    NORM,
+    SECOND,
+    Centres,
+    Scratch,
+    at_most,
+    exact_cost,
+    fill_tile,
+    highest_score,
+    multiply,
+    prepare,
+)
+from .recheck import next_bit
+
+
+def gains(rows: Array, weights: Array, current: Array, candidates: Array) -> Array:
+    """For each candidate, the sum over rows of weight * max(0, current cost - cost there)."""
+    count = len(candidates)
+    layout = prepare(candidates, np.zeros(count), np.arange(count), float(np.sqrt(current.max())))
+    saved = np.zeros(count)
+    _add_gains(frozen(rows), compact(weights), frozen(current), *layout, saved)
+    return saved
+
+
+def margins(rows: Array, centres: Array) -> tuple[Array, Array]:
+    """Each row's nearest centre, and how much more its second nearest costs."""
+    k, n = len(centres), len(rows)
+    labels, two = np.empty(n, np.int32), np.full((n, 2), np.inf)
+    _two_nearest(frozen(rows), *prepare(centres, np.zeros(k), np.arange(k)), labels, two)
+    return labels, two[:, 1] - two[:, 0]
+
+
+@inlined
+def _score_tile(rows: Array, first: int, picked: Array, centres: Centres, scratch: Scratch) -> int:
+    """Score the next rows against every centre; return how many there are."""
+    count = min(TILE, len(rows) - first)
+    for lane in range(count):
+        picked[lane] = first + lane
+    fill_tile(rows, picked, count, centres, scratch)
+    multiply(centres.factors, centres.norms, len(centres.order), scratch)
+    return count
+
+
+@inlined
+def _within(scratch: Scratch, c: int, limits: Array, count: int) -> np.uint64:
+    """A bit for each of the tile's rows whose score at centre c is within its limit."""
+    bits = not_above(load(scratch.scores, c * TILE, TILE), load(limits, 0, TILE))
+    return bits & (~np.uint64(0) >> np.uint64(64 - count))
+
+
+@compiled
+def _add_gains(
+    rows: Array, weights: Array, current: Array, centres: Centres, scratch: Scratch, saved: Array
+) -> None:
+    picked, limits = np.empty(TILE, np.int64), np.zeros(TILE, np.float32)
+    for first in range(0, len(rows), TILE):
+        count = _score_tile(rows, first, picked, centres, scratch)
+        for lane in range(count):
+            scaled = current[first + lane] * centres.scale * centres.scale
+            limits[lane] = highest_score(scaled, scratch.found[NORM, lane], rows.shape[1])
+        for c in range(len(saved)):
+            nearer, total = _within(scratch, c, limits, count), saved[c]
+            while nearer:
+                bit, nearer = next_bit(nearer)
+                i = picked[bit]
+                gain = max(current[i] - exact_cost(rows, i, centres, c), 0.0)
+                total += weights[min(i, len(weights) - 1)] * gain
+            saved[c] = total
+
+
+@compiled
+def _two_nearest(
+    rows: Array, centres: Centres, scratch: Scratch, labels: Array, two: Array
+) -> None:
+    d, found = rows.shape[1], scratch.found
+    picked, limits = np.empty(TILE, np.int64), np.zeros(TILE, np.float32)
+    for first in range(0, len(rows), TILE):
+        count = _score_tile(rows, first, picked, centres, scratch)
+        # Two centres are within this distance, so no farther one matters.
+        second = at_most(load(found, SECOND * TILE, TILE), load(found, NORM * TILE, TILE), d)
+        store(limits, 0, second)
+        for lane in range(count):
+            limits[lane] = highest_score(np.float64(limits[lane]) ** 2, found[NORM, lane], d)
+        for c in range(len(centres.order)):
+            rivals = _within(scratch, c, limits, count)
+            while rivals:
+                bit, rivals = next_bit(rivals)
+                i = picked[bit]
+                cost = exact_cost(rows, i, centres, c)
+                labels[i] = c if cost < two[i, 0] else labels[i]
+                two[i, 0], two[i, 1] = min(cost, two[i, 0]), min(max(cost, two[i, 0]), two[i, 1])

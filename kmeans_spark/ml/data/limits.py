@@ -1,0 +1,63 @@
+"""The limits on a row's width and on the size of the centres, checked on the first rows read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+
+from ...engine.partitioning import is_remote
+from ...errors import InputError
+from ...rows import Array, Matrix
+
+MAX_WIDTH = "spark.kmeans.maxWidth"
+MAX_CENTER_VALUES = "spark.kmeans.maxCenterValues"
+_WIDTH = 1 << 22  # Column statistics are dense, even for sparse rows.
+VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
+_REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits to 128 MB.
+
+
+@dataclass(frozen=True)
+class SizeLimits:
+    """Stands in for a distance's domain check, so that it sees each batch before it is stored."""
+
+    width: int
+    values: int
+    centres: int
+    asked_by: str  # the options behind `centres`
+    outside: Callable[[Matrix], Array | None]
+
+    @staticmethod
+    def of(
+        df: DataFrame, asked: tuple[int, str], outside: Callable[[Matrix], Array | None]
+    ) -> SizeLimits:
+        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if is_remote(df) else VALUES)
+        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked, outside)
+
+    def check(self, width: int) -> None:
+        if width > self.width:
+            raise InputError(
+                f"Rows have {width:,} values, and the limit is {self.width:,}. "
+                f"Use fewer features, or raise {MAX_WIDTH}."
+            )
+        if self.centres * width > self.values:
+            raise InputError(
+                f"{self.centres:,} centres ({self.asked_by}) of {width:,} values are "
+                f"{self.centres * width:,} numbers, and the limit is {self.values:,}. Ask for "
+                f"fewer, or raise {MAX_CENTER_VALUES} together with spark.driver.memory and "
+                "spark.driver.maxResultSize."
+            )
+
+    def __call__(self, rows: Matrix) -> Array | None:
+        self.check(rows.shape[1])
+        return self.outside(rows)
+
+
+def setting(df: DataFrame, name: str, default: int) -> int:
+    """A whole number from the session's settings."""
+    text = df.sparkSession.conf.get(name, None)
+    try:
+        return int(text) if text else default
+    except ValueError:
+        raise InputError(f"{name} must be a whole number; got {text!r}.") from None

@@ -1,0 +1,36 @@
+"""Fuzzy c-means."""
+
+from __future__ import annotations
+
+from ...algorithms.variants.soft import Fuzzy
+from ..data.training import Training
+from ..model import Output
+from ..options import Option, option
+from .soft import BlendedClusterer, BlendedModel, BlendedOptions
+
+
+class FuzzyOptions(BlendedOptions):
+    m: Option[float] = option(
+        default=2.0, above=1, at_most=20, doc="The fuzzifier. Near 1, clusters are almost hard."
+    )
+    membershipCol: Option[str] = option(
+        default="membership", doc="The output column of each row's k memberships."
+    )
+
+    def _family(self) -> Fuzzy:
+        return Fuzzy(self._distance(), self.value(self.m))
+
+
+class FuzzyCMeansModel(BlendedModel, FuzzyOptions):
+    """The centres that `FuzzyCMeans` found."""
+
+    def _outputs(self) -> dict[str, Output]:
+        shares = Output(self.value(self.membershipCol), "array<double>")
+        return super()._outputs() | {"shares": shares}
+
+
+class FuzzyCMeans(BlendedClusterer[FuzzyCMeansModel], FuzzyOptions):
+    """Fuzzy c-means. The training cost is the sum of membership^m times squared distance."""
+
+    def _train(self, data: Training) -> FuzzyCMeansModel:
+        return self._blended(FuzzyCMeansModel, data)[0]

@@ -1,0 +1,154 @@
+"""Kernel k-means and spectral clustering, linear in the number of rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...algorithms.columns import UsedColumns
+from ...algorithms.fit import fit
+from ...algorithms.seeding.cells import affordable, cells
+from ...algorithms.variants.nystrom import KERNELS, Kernel, Nystrom, embed
+from ...algorithms.variants.spectral import lost_cost, principal_map, spectral_map, usual_bandwidth
+from ...distances import Distance
+from ...errors import InputError
+from ...rows import Array, Block, Matrix, Rows
+from ..base import Clusterer
+from ..data.training import Training
+from ..model import ClusterModel, Score
+from ..options import Option, option
+from ..params import CountOptions, InputOptions, LoopOptions, SeedingOptions
+
+MAX_LANDMARKS = 5000
+
+
+class KernelOptions(CountOptions, SeedingOptions, LoopOptions, InputOptions):
+    kernel: Option[str] = option(default="rbf", choices=KERNELS, doc="The kernel.")
+    bandwidth: Option[float | None] = option(
+        default=None,
+        kind=float,
+        above=1e-150,
+        below=1e150,
+        doc="The kernel's length scale, after scaling. Chosen from the data if not given.",
+    )
+    degree: Option[int] = option(default=3, at_least=1, at_most=20, doc="The polynomial's degree.")
+    coef0: Option[float] = option(
+        default=1.0, at_least=0, below=1e15, doc="The polynomial's constant."
+    )
+    normalized: Option[bool] = option(
+        default=True,
+        doc="Divide the kernel by the rows' degrees, which gives spectral clustering. Only rbf.",
+    )
+    numLandmarks: Option[int] = option(
+        default=500,
+        at_least=1,
+        at_most=MAX_LANDMARKS,
+        doc="The points that the kernel is computed against. Unless set, at least 4 k.",
+    )
+    rank: Option[int | None] = option(
+        default=None,
+        kind=int,
+        at_least=1,
+        doc="The directions of feature space to keep, when not normalized. If not given, all when "
+        "every row is a landmark, and else the larger of 64 and 4 k.",
+    )
+
+
+class KernelKMeansModel(ClusterModel, KernelOptions):
+    """Landmarks, their map into the kernel's feature space, and centres there."""
+
+    _map: Nystrom
+
+    def clusterCenters(self) -> list[Array]:
+        raise InputError(
+            "Kernel k-means has no centres in the input's units; see featureSpaceCenters()."
+        )
+
+    def featureSpaceCenters(self) -> list[Array]:
+        return list(self._centres.copy())
+
+    def landmarks(self) -> list[Array]:
+        """In the input's units."""
+        return list(self._space.scaling.invert(self._map.landmarks.copy()))
+
+    def _scorer(self, wanted: frozenset[str]) -> Score:
+        return partial(_score, self._map, self._distance(), self._centres, "distance" in wanted)
+
+    def _widen(self, columns: UsedColumns) -> None:
+        self._map = replace(self._map, landmarks=columns.widened(self._map.landmarks))
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | vars(self._map) | {"kernel": vars(self._map.kernel)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        parts = (state[name] for name in ("landmarks", "projection", "normalised"))
+        self._map = Nystrom(Kernel(**state["kernel"]), *parts)
+
+
+def _score(
+    nystrom: Nystrom, distance: Distance, centres: Array, measured: bool, rows: Matrix
+) -> dict[str, Array]:
+    block = Block.of(nystrom(rows))
+    found = {"prediction": distance.assign(block, centres, {})}
+    if measured:
+        costs = distance.costs(block, centres, found["prediction"])
+        found["distance"] = np.sqrt(costs + nystrom.residuals(rows, block.rows))
+    return found
+
+
+class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
+    """K-means in a kernel's feature space, through Nystrom landmarks. It finds curved clusters."""
+
+    def _check(self) -> None:
+        k, count = self.value(self.k), self.value(self.numLandmarks)
+        if self.value(self.kernel) != "rbf" and self.isSet("normalized") and self.getNormalized():
+            raise InputError("normalized needs the rbf kernel: a polynomial is no affinity.")
+        if k > (count if self.isSet("numLandmarks") else MAX_LANDMARKS):
+            raise InputError(f"k is {k:,}, and numLandmarks must be at least that.")
+
+    def _centres_asked(self) -> tuple[int, str]:
+        if self.isSet(self.numLandmarks):
+            return self.value(self.numLandmarks), "numLandmarks"
+        return self.value(self.k), "k"
+
+    def _derived_width(self) -> int:
+        return self.value(self.k) if self._spectral else self._rank
+
+    @property
+    def _spectral(self) -> bool:
+        return self.value(self.kernel) == "rbf" and self.value(self.normalized)
+
+    @property
+    def _rank(self) -> int:
+        return self.value(self.rank) or max(64, 4 * self.value(self.k))
+
+    def _train(self, data: Training) -> KernelKMeansModel:
+        nystrom = self._nystrom(data.rows, data.most_centres)
+        points = data.rows.derive(embed, nystrom)
+        plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
+        run = fit(points, self._distance(), plan, None, self._watch(data))
+        lost = lost_cost(data.rows, points, nystrom)
+        history = tuple(record | {"cost": record["cost"] + lost} for record in run.history)
+        model = self._model(KernelKMeansModel, data, replace(run, history=history))
+        model._map = nystrom
+        model._setDefault(bandwidth=nystrom.kernel.bandwidth, normalized=nystrom.normalised)
+        model.summary.trainingCost += lost
+        model.summary._note_shortfall(plan.k, "the kernel tells no more rows apart")
+        return model
+
+    def _nystrom(self, rows: Rows, most: int) -> Nystrom:
+        k, seed, name = self.value(self.k), self.value(self.seed), self.value(self.kernel)
+        count, bandwidth = self.value(self.numLandmarks), self.value(self.bandwidth)
+        if not self.isSet(self.numLandmarks):
+            count = min(MAX_LANDMARKS, most, max(affordable(rows, count), 4 * k))
+        landmarks, weights = cells(rows, self._distance(), count, (seed, "landmarks"))
+        if self._spectral:
+            return spectral_map(landmarks, weights, k, bandwidth, seed)
+        bandwidth = bandwidth or usual_bandwidth(name, landmarks, weights)
+        kernel = Kernel(name, bandwidth, self.value(self.degree), self.value(self.coef0))
+        exact = rows.info.count <= count and not self.isSet(self.rank)
+        return principal_map(kernel, landmarks, weights, count if exact else self._rank)

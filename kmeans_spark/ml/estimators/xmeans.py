@@ -1,0 +1,54 @@
+"""X-means: k-means that finds k by the Bayesian information criterion."""
+
+from __future__ import annotations
+
+from ...algorithms.divisive.xmeans import Search
+from ...errors import InputError
+from ..base import Clusterer
+from ..data.training import Training
+from ..model import ClusterModel
+from ..options import Option, option
+from ..params import CeilingOptions, InputOptions, LoopOptions
+
+
+class XMeansOptions(CeilingOptions, LoopOptions, InputOptions):
+    kMin: Option[int] = option(default=1, at_least=1, at_most=10**5, doc="The fewest clusters.")
+
+
+class XMeansModel(ClusterModel, XMeansOptions):
+    """The centres that `XMeans` found."""
+
+    @property
+    def bic(self) -> float:
+        """On all the training rows, as `ClusteringEvaluator` gives it. Smaller is better."""
+        return self.notes["bic"]
+
+
+class XMeans(Clusterer[XMeansModel], XMeansOptions):
+    """Splits clusters from `kMin` up to `kMax`, and keeps the clustering of the best BIC."""
+
+    def _check(self) -> None:
+        least, most = self.value(self.kMin), self.value(self.kMax)
+        if least > most:
+            raise InputError(f"kMin is {least:,}, more than kMax, which is {most:,}.")
+
+    def _centres_asked(self) -> tuple[int, str]:
+        name = "kMax" if self.isSet(self.kMax) else "kMin"
+        return self.getOrDefault(name), name
+
+    def _train(self, data: Training) -> XMeansModel:
+        least, most = self.value(self.kMin), min(self.value(self.kMax), data.most_centres)
+        search = Search(least, most, self._stop(), self.value(self.seed))
+        run, bic = search.fit(data.rows, self._distance(), self._watch(data))
+        model, k = self._model(XMeansModel, data, run), len(run.centres)
+        model.notes["bic"] = bic
+        if k < least:
+            model.summary.messages.append(
+                f"The model has {k:,} clusters, fewer than kMin: there are no more distinct rows."
+            )
+        elif k > least and k >= 0.9 * most:
+            model.summary.messages.append(
+                "The BIC was still improving near kMax. Either there are more clusters, or they are"
+                " not round Gaussians, which choose_k (--k auto) does not assume."
+            )
+        return model

@@ -1,0 +1,90 @@
+"""A model as MLlib's own `KMeansModel`, for Scala and for serving code."""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pyspark.ml.linalg import Vectors, VectorUDT
+from pyspark.sql import SparkSession
+from pyspark.sql.types import StructType
+
+from ...distances import DISTANCES
+from ...engine.partitioning import is_remote
+from ...errors import InputError
+from ...rows import Array
+from ..data.columns import Features
+
+if TYPE_CHECKING:
+    from pyspark.ml.clustering import KMeansModel
+
+    from ..model import ClusterModel
+
+
+def to_mllib(model: ClusterModel, path: str | None) -> KMeansModel:
+    from pyspark.ml.clustering import KMeansModel
+
+    measure, centres = _plain(model)
+    params = {name: model.getOrDefault(name) for name in ("featuresCol", "predictionCol")}
+    params |= {"distanceMeasure": measure, **({"k": len(centres)} if len(centres) > 1 else {})}
+    spark = SparkSession.active()
+    if path is not None:
+        _save(spark, str(path), model.uid, params, centres)
+        return KMeansModel.load(str(path))
+    if is_remote(spark):
+        raise InputError("On Spark Connect, MLlib can only load a model: call toMLlib(path).")
+    exported = KMeansModel(_in_jvm(spark, model.uid, measure, centres))
+    exported._resetUid(model.uid)._set(**params)._transfer_params_to_java()
+    return exported
+
+
+def _plain(model: ClusterModel) -> tuple[str, Array]:
+    """MLlib's name for the distance, and the centres, if that is all there is to the model."""
+    from ..model import score_nearest
+
+    scorer: Any = model._scorer(frozenset({"prediction"}))
+    measures = {DISTANCES[name]: name for name in ("euclidean", "cosine")}
+    if getattr(scorer, "func", None) is not score_nearest:
+        reason = "it does not label a row by its nearest centre"
+    elif type(scorer.args[0]) not in measures:
+        reason = "MLlib knows only the Euclidean and cosine distances"
+    elif model._space.scaling.arrays():
+        reason = "it scales its features. Scale them with an MLlib stage, and fit without scaling"
+    elif Features.of(model).categorical:
+        reason = "it encodes categories. Encode them with MLlib's stages, and fit on the result"
+    else:
+        return measures[type(scorer.args[0])], scorer.args[1]
+    raise InputError(f"This {type(model).__name__} has no MLlib equivalent: {reason}.")
+
+
+def _in_jvm(spark: Any, uid: str, measure: str, centres: Array) -> Any:
+    jvm = spark._jvm
+    old = jvm.org.apache.spark.mllib
+    vectors = spark.sparkContext._gateway.new_array(old.linalg.Vector, len(centres))
+    for i, centre in enumerate(centres):
+        # As bytes, since py4j would send a list one number at a time.
+        values = spark.sparkContext._gateway.new_array(jvm.double, len(centre))
+        content = jvm.java.nio.ByteBuffer.wrap(np.asarray(centre, ">f8").tobytes())
+        content.asDoubleBuffer().get(values)
+        vectors[i] = old.linalg.DenseVector(values)
+    parent = old.clustering.KMeansModel(vectors, measure, 0.0, -1)
+    return jvm.org.apache.spark.ml.clustering.KMeansModel(uid, parent)
+
+
+def _save(spark: SparkSession, path: str, uid: str, params: dict[str, Any], centres: Array) -> None:
+    document = {
+        "class": "org.apache.spark.ml.clustering.KMeansModel",
+        "timestamp": int(time.time() * 1000),
+        "sparkVersion": spark.version,
+        "uid": uid,
+        "paramMap": params,
+        "defaultParamMap": {},
+    }
+    schema = StructType().add("clusterIdx", "integer", False).add("clusterCenter", VectorUDT())
+    table = spark.createDataFrame(list(enumerate(map(Vectors.dense, centres))), schema)
+    text = spark.createDataFrame([(json.dumps(document),)], "value string")
+    # Spark's writers refuse a path that exists, so nothing is replaced.
+    table.coalesce(1).write.parquet(f"{path}/data")
+    text.coalesce(1).write.text(f"{path}/metadata")

@@ -1,0 +1,184 @@
+"""A saved model's two parts, a line in `metadata/` and a table in `data/`, on any file system.
+
+Saving exchanges these two folders and touches nothing else. A model that an unfinished overwrite
+has moved aside is read from there, so loading never writes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from ...engine.partitioning import is_remote
+from ...errors import InputError
+from ...filesystem import Location
+from ...replacing import OLD, WORK, Swap, entries_of
+from ...text import listing
+from .modelparts import DATA, METADATA, PREVIOUS, Direct, Parts, Remote
+from .versions import current
+
+T = TypeVar("T")
+# Makes a value of the line and a function that reads the table, or raises InputError.
+Interpreter = Callable[[str, Callable[[], Any]], T]
+
+# One of our classes, even if the line is cut short; or a user's subclass, known by our own fields.
+_OUR_LINE = re.compile(
+    r'\{"class": "(kmeans_spark\.|.*"formatVersion": \d+, .{0,200}"checksum": "[0-9a-f]{64}")'
+)
+# A folder's one part, as we or Spark name it, and what Spark's committers put beside it.
+_OUR_FILE = re.compile(
+    r"part-00000(\.parquet|-[\w-]+[-.]c000(\.\w+)?\.(txt|parquet))?"
+    r"|_SUCCESS|_(committed|started)_\w+"
+)
+_ASIDE = f"{WORK}/{OLD}/"
+# Where the metadata and the data are: in place, both moved aside, or the metadata alone.
+_LAYOUTS = [("", ""), (_ASIDE, _ASIDE), (_ASIDE, ""), (f"{PREVIOUS}/", f"{PREVIOUS}/")]
+_UNREADABLE = re.compile(
+    "ChecksumException|EOFException|PATH_NOT_FOUND|UNABLE_TO_INFER_SCHEMA|FAILED_READ_FILE"
+    "|CANNOT_READ_FILE_FOOTER|not a Parquet file"
+)
+
+
+class Damaged(InputError):
+    def __init__(self, *_: object) -> None:
+        super().__init__("The saved model is damaged or was edited. Restore it, or fit again.")
+
+
+def write(
+    spark: SparkSession, path: str, line: str, table: Any, overwrite: bool, check: Interpreter[Any]
+) -> None:
+    """`check` tells whether what is there now is a whole model."""
+    place = None if is_remote(spark) else Location(spark, path)
+    folder = Direct(place) if place else Remote(spark, path)
+    swap, found = Swap(folder, folder / WORK, METADATA), folder.files()
+    outgoing = [] if found is None else _outgoing(folder, swap, _name(path), overwrite, check)
+    contents = {DATA: table, METADATA: line.encode()}
+    try:
+        swap.replace(outgoing, contents, lambda name: folder.put(name, contents[name]))
+    finally:
+        with suppress(Exception):  # the next save clears what is left
+            if place and not swap.interrupted():
+                (place / WORK).delete()
+                if found is None and not place.children():
+                    place.delete()
+
+
+def _outgoing(
+    folder: Parts, swap: Swap, name: str, overwrite: bool, check: Interpreter[Any]
+) -> list[str]:
+    """What a save replaces in a folder that exists, once it is clear that it may."""
+    interrupted, strangers = swap.interrupted(), _strangers(folder)
+    if interrupted and not strangers:
+        swap.recover()
+    if interrupted and not strangers and not (folder / METADATA).exists():
+        return []  # The first save here was killed.
+    if not overwrite:
+        raise InputError(f"{name!r} already exists. Use write().overwrite().save(path).")
+    outgoing = [METADATA, DATA]
+    if _is_ours(folder / PREVIOUS) and not _is_whole(folder, check):
+        outgoing.append(PREVIOUS)
+        strangers += [
+            f"{PREVIOUS}/{file}"
+            for file in (folder / PREVIOUS).files() or ()
+            if not _OUR_FILE.fullmatch(file.rpartition("/")[2])
+        ]
+    elif not (_is_ours(folder) or (not strangers and _is_blank(folder))):
+        raise InputError(
+            f"{name!r} is not a saved model of kmeans_spark, so it is not overwritten. "
+            "Remove it, or choose another path."
+        )
+    if strangers:
+        raise InputError(
+            f"{name!r} holds files that are no part of a saved model ({listing(strangers, 4)}), "
+            "so it is not overwritten. Move them, or choose another path."
+        )
+    return outgoing
+
+
+def _is_ours(folder: Parts) -> bool:
+    return bool(_OUR_LINE.match((folder / METADATA).start()))
+
+
+def _is_blank(folder: Parts) -> bool:
+    """Whether it holds nothing, or only the emptied folders that Connect cannot remove."""
+    return entries_of(folder.files() or ()) <= {WORK, METADATA, DATA} and not folder.exists()
+
+
+def _is_whole(folder: Parts, check: Interpreter[Any]) -> bool:
+    with suppress(InputError):
+        _read(folder / METADATA, folder / DATA, check)
+        return True
+    return False
+
+
+def _strangers(folder: Parts) -> list[str]:
+    """The files that would go with the model's two folders, and that no save wrote."""
+    return [
+        f"{name}/{file}"
+        for name in (DATA, METADATA)
+        for file in (folder / name).files() or ()
+        if not _OUR_FILE.fullmatch(file)
+    ]
+
+
+def remove(place: Location) -> None:
+    """Delete a model's own files, and the folders that this leaves empty."""
+    if not _is_ours(Direct(place)):
+        return
+    (place / WORK).delete()
+    # The metadata goes last, so that what a kill leaves is still known as ours.
+    for folder in (place / DATA, place / METADATA):
+        for file in folder.children() if folder.is_folder() else ():
+            if _OUR_FILE.fullmatch(file.name):
+                file.delete()
+    for folder in (place / DATA, place / METADATA, place):
+        if not Direct(folder).files():
+            folder.delete()
+
+
+def is_at(place: Location) -> bool:
+    """Whether `read` would find a model's metadata there."""
+    return any((place / f"{aside}{METADATA}").is_folder() for aside, _ in _LAYOUTS)
+
+
+def read(spark: SparkSession, path: str, interpret: Interpreter[T]) -> T:
+    folder = Remote(spark, path) if is_remote(spark) else Direct(current(Location(spark, path)))
+    damage = None
+    for metadata, data in _LAYOUTS:
+        line = folder / f"{metadata}{METADATA}"
+        if any(file.startswith("part-") for file in line.files() or ()):
+            try:
+                return _read(line, folder / f"{data}{DATA}", interpret)
+            except Damaged as error:
+                damage = damage or error
+    raise damage or InputError(f"There is no saved model in {_name(path)!r}.")
+
+
+def _read(metadata: Parts, data: Parts, interpret: Interpreter[T]) -> T:
+    with _damage():
+        return interpret(metadata.read_bytes().decode(), data.read_table)
+
+
+@contextmanager
+def _damage() -> Iterator[None]:
+    """Report what bad content causes, but not a file system that cannot be reached."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise Damaged from error
+    except Exception as error:
+        if isinstance(error, pa.ArrowException) or _UNREADABLE.search(str(error)):
+            raise Damaged from error
+        raise
+
+
+def _name(path: str) -> str:
+    """The last part of a path, without the places where a URL holds credentials."""
+    return re.split("[/@]", path.partition("?")[0].rstrip("/"))[-1]

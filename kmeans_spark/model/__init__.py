@@ -1,0 +1,1 @@
+"""What was fitted, how it labels rows, and how it is saved. It needs no Spark."""

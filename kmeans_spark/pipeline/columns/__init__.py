@@ -1,0 +1,1 @@
+"""Which of the input's columns a model takes, and which it adds."""

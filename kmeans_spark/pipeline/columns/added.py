@@ -1,0 +1,67 @@
+"""Assignments as an input: which columns a job added, and what became of those in their way.
+
+A job appends the cluster, the distance, any extra columns of the model, and `reason`. An input's
+column with one of their names gets a prefix, repeated until the name is free.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from kmeans_spark.errors import InputError
+from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.output.folder import SUMMARY
+
+PREFIX = "input_"
+_REASON = "reason"
+_USUAL = ("prediction", "distance", "outlier", "membership", "probability", _REASON)
+_INPUT_OPTIONS = ("featuresCol", "weightCol", "idCol")
+
+
+def added_columns(names: Sequence[str], result: Location | None) -> list[str]:
+    """Those among the names. `result` is the output folder that holds them, if it is known."""
+    if _REASON not in names:
+        return []
+    if result is not None and (result / SUMMARY).exists():
+        with suppress(ValueError, LookupError, TypeError):  # somebody else's summary
+            first = json.loads((result / SUMMARY).read_bytes())["options"]["prediction-col"]
+            return list(names[names.index(first) : names.index(_REASON) + 1])
+    return [name for name in _USUAL[1:] if name in names]
+
+
+def written_names(columns: Sequence[str], names: Sequence[str], model: Any) -> dict[str, str]:
+    """A table's names for a model's columns: their own, unless added columns took those."""
+    order = [each.lower() for each in names]
+    likely = _likely_added(order, model)
+    own = {each.lower() for each in (*columns, *model.notes.get("prefixed", ()))}
+    result = {name: name for name in columns}
+    for name in (name for name in columns if name.lower() in likely):
+        found, written = [], PREFIX + name
+        while written.lower() in order[: order.index(name.lower())]:
+            found += [] if written.lower() in own else [written]
+            written = PREFIX + written
+        if len(found) > 1 and "prefixed" not in model.notes:
+            raise InputError(
+                f"the model's column {name} may be {' or '.join(found)} in these assignments;"
+                " name the features with --features"
+            )
+        result[name] = found[0] if found else name
+    return result
+
+
+def _likely_added(order: list[str], model: Any) -> set[str]:
+    """By their usual names, or by their place if options named them."""
+    if _REASON not in order:
+        return set()
+    outputs = [
+        str(model.value(option)).lower()
+        for name, option in model.options().items()
+        if name.endswith("Col") and name not in _INPUT_OPTIONS
+    ]
+    end = start = order.index(_REASON)
+    while start and order[start - 1] in {*_USUAL[2:], *outputs} - set(_USUAL[:2]):
+        start -= 1
+    return {*order[max(0, start - 2) : end], *(name for name in _USUAL if name in order)}

@@ -1,0 +1,1 @@
+"""The commands' options, from flags and TOML."""

@@ -1,0 +1,125 @@
+"""Files that arrive in a folder. Spark's stream only names them; they are read like any input."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.streaming.readwriter import DataStreamReader
+
+from kmeans_spark.errors import InputError
+from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.console.progress import log
+from kmeans_spark.pipeline.input.files import paths
+from kmeans_spark.pipeline.input.files.listing import Listing, is_glob, pattern_of
+
+_UNFINISHED = re.compile(r"/[_.][^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$|~$")
+_QUIET_SECONDS, _EMPTY_SECONDS = 2.0, 30.0
+_MAX_UNREAD = 1000  # each is looked for in every batch
+
+
+def stream_reader(spark: SparkSession, files_per_batch: int | None) -> DataStreamReader:
+    # By default Spark drops a file whose date is a week before the newest, as a copy's may be.
+    reader = spark.readStream.option("maxFileAge", "36500d")
+    return reader.option("maxFilesPerTrigger", files_per_batch) if files_per_batch else reader
+
+
+def arrivals(spark: SparkSession, path: str, files_per_batch: int | None) -> DataFrame:
+    """A stream whose batches are the new files, oldest first."""
+    place = Location(spark, path)
+    if not (place.is_folder() or (is_glob(path) and not place.exists())):
+        raise InputError(f"--input {path} is not a folder; a stream watches one for new files")
+    schema = spark.read.format("binaryFile").load([]).schema
+    reader = stream_reader(spark, files_per_batch).format("binaryFile").schema(schema)
+    return reader.option("recursiveFileLookup", True).load(pattern_of(place)).select("path")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a stream has read. It is saved with the model, so the two never disagree."""
+
+    entry: int = -1  # the last one read of Spark's log of files, whose numbers are not the batches'
+    unread: Sequence[str] = ()  # by path below the input: files that were gone or empty then
+
+
+def arrived(
+    spark: SparkSession, path: str, checkpoint: Location, batch: int, before: Progress
+) -> tuple[Listing, Progress]:
+    """The files of one batch, with any unread one that is back. There may be none."""
+    place = Location(spark, path)
+    # A kill between Spark's two logs leaves an entry that no batch ends at; the next one has it.
+    last = json.loads((checkpoint / f"offsets/{batch}").read_bytes().splitlines()[-1])["logOffset"]
+    named = _named(checkpoint, before.entry, last)
+    offered = _finished(place, named)
+    files = sorted(map(str, _settled([*offered, *returned(place, before)])))
+    base = _base(place)
+    missed = [*(base + name for name in before.unread), *map(str, offered)]
+    read = set(files)
+    unread = [file.removeprefix(base) for file in missed if file not in read]
+    return Listing(spark, path, files), Progress(last, unread[-_MAX_UNREAD:])
+
+
+def returned(place: Location, progress: Progress) -> list[Location]:
+    """The unread files that now have content. Spark will not offer their names again."""
+    base = _base(place)
+    files = [place.at(base + name) for name in progress.unread]
+    return [each for each in files if each.exists() and each.size()]
+
+
+def unlearnt(place: Location, checkpoint: Location) -> Progress:
+    """For a stream with no model yet: every file that Spark has offered is unread."""
+    logs = checkpoint / "sources/0"
+    names = [each.name.partition(".")[0] for each in logs.children()] if logs.exists() else []
+    named = _named(checkpoint, -1, max(map(int, filter(str.isdigit, names)), default=-1))
+    base = _base(place)
+    return Progress(unread=[str(file).removeprefix(base) for file in _finished(place, named)])
+
+
+def _base(place: Location) -> str:
+    return paths.base_of(place).removesuffix("/") + "/"
+
+
+def _finished(place: Location, files: Sequence[str]) -> list[Location]:
+    whole = [str(place.at(file)) for file in files if not _UNFINISHED.search(file)]
+    return [place.at(file) for file in paths.visible(whole, place)]
+
+
+def _named(checkpoint: Location, after: int, last: int) -> list[str]:
+    """From Spark's log of files. A batch's rows would leave out a file that was still empty."""
+    paths: list[str] = []
+    for number in range(last, after, -1):
+        file = checkpoint / f"sources/0/{number}"
+        compact = not file.exists()  # It then holds all earlier entries too.
+        lines = (file.parent / f"{number}.compact" if compact else file).read_bytes().splitlines()
+        entries = map(json.loads, lines[1:])
+        paths += [unquote(entry["path"]) for entry in entries if entry["batchId"] > after]
+        if compact:
+            break
+    return sorted(paths)
+
+
+def _settled(files: Sequence[Location]) -> list[Location]:
+    """Wait while any file is still being written, since Spark offers each name only once."""
+
+    def look() -> list[tuple[int, int]]:
+        return [(each.modified(), each.size()) if each.exists() else (0, 0) for each in files]
+
+    seen, since = look(), time.time()
+    # A date in the future comes from another clock, so the wait then counts from first sight.
+    while any(
+        time.time() - min(at / 1000, since) < (_QUIET_SECONDS if size else _EMPTY_SECONDS)
+        for at, size in seen
+    ):
+        time.sleep(_QUIET_SECONDS / 4)
+        if (now := look()) != seen:
+            seen, since = now, time.time()
+    for each, (at, size) in zip(files, seen, strict=True):
+        if not size:
+            state = "empty" if at else "gone"
+            log.warning("%s is %s. If that changes, a later batch reads it", each.name, state)
+    return [each for each, (_, size) in zip(files, seen, strict=True) if size]

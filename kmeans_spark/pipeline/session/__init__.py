@@ -1,0 +1,1 @@
+"""Starting Spark for a command."""

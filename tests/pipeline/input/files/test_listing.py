@@ -1,0 +1,140 @@
+import os
+
+import pandas as pd
+import pytest
+
+from kmeans_spark.errors import InputError
+from kmeans_spark.pipeline.input.files.listing import Listing
+
+WRITERS = {
+    "csv": lambda table, path: table.to_csv(path, index=False),
+    "parquet": lambda table, path: table.to_parquet(path),
+    "orc": lambda table, path: table.to_orc(path),
+    "json": lambda table, path: table.to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """Write one file for each name, with x counting from 0.5, and return their folder."""
+
+    def write(*names, **columns):
+        for number, name in enumerate(names):
+            path = tmp_path / "in" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            WRITERS[name.rpartition(".")[2]](pd.DataFrame({"x": [number + 0.5], **columns}), path)
+        return tmp_path / "in"
+
+    return write
+
+
+def values(reading, *names):
+    return sorted(zip(*map(reading.column, ["x", *names]), strict=True))
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_files_are_read_whatever_their_folders_keys(read, tree, format):
+    folders = ["day=1/", "", "region=a+b%2Fc 5%/", "old/DAY=02/region=S%C3%A3o/more/"]
+    reading = read(tree(*(f"{folder}a.{format}" for folder in folders)))
+    day = next(name for name in reading.names if name.lower() == "day")
+    assert values(reading, day, "region") == [
+        (0.5, "1", None),
+        (1.5, None, None),
+        (2.5, None, "a+b/c 5%"),
+        (3.5, "02", "São"),
+    ]
+    assert reading.source.rows == 4
+
+
+@pytest.mark.parametrize("format", ["parquet", "orc", "json"])
+def test_folder_values_are_typed_only_if_nothing_is_lost(read, tree, format):
+    folder = tree(*(f"store={s}/n={n}/a.{format}" for s, n in [("007", 9), ("07", 10), ("7", 2)]))
+    reading = read(folder, where="n > 5 and store = 7")
+    assert values(reading, "store", "n") == [(0.5, "007", 9), (1.5, "07", 10)]
+    assert (reading.source.rows, reading.features.numeric) == (2, ["x"])
+
+
+def test_where_on_a_folder_column_leaves_the_other_folders_unread(spark, read, tree):
+    folder = tree("day=2024-01-30/a.parquet", "day=2024-01-31/a.parquet")
+    reading = read(folder, where="day >= date'2024-01-31'")
+    assert [(x, str(day)) for x, day in values(reading, "day")] == [(1.5, "2024-01-31")]
+    plan = reading.source.table((), ()).frame._jdf.queryExecution().executedPlan().toString()
+    assert "day" in plan.partition("PartitionFilters: [")[2].partition("]")[0]
+
+
+def test_a_late_file_may_hold_the_folders_column_itself(read, tree):
+    tree("day=1/a.parquet")
+    assert values(read(tree("late.parquet", day=[2])), "day") == [(0.5, 1), (0.5, 2)]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_names_may_hold_colons_and_variables(read, tree, format):
+    folder = tree(f"k${{x}}=12:30/export [1] 2024-01-31T12:30:00.{format}", **{"${env:HOME}": [3]})
+    reading = read(folder / f"*/*.{format}")
+    assert values(reading, "${env:HOME}", "k${x}") == [(0.5, 3, "12:30")]
+
+
+def test_a_wildcard_matches_no_work_in_progress(spark, tree):
+    folder = tree("a.csv", "b/b.csv", "_temporary/0/c.csv", ".spark-staging-1/d.csv", "_old/e.csv")
+
+    def names(pattern):
+        return [os.path.basename(file) for file in Listing(spark, f"{folder}/{pattern}").files]
+
+    assert names("*") == names("") == ["a.csv", "b.csv"]
+    assert names("*/*") == ["b.csv"]
+    assert names("_o*") == ["e.csv"]
+    arrived = [f"file:{folder}/a.csv", f"file:{folder}/_temporary/0/c.csv"]
+    assert Listing(spark, f"{folder}/*", arrived).files == arrived[:1]
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*/*.csv", "sub/{a,gone}.csv", "sub/gone.csv"])
+def test_a_dangling_link_is_an_error(spark, tree, pattern):
+    folder = tree("sub/a.csv")
+    (folder / "sub/gone.csv").symlink_to(folder / "nowhere")
+    with pytest.raises(InputError, match=r"gone\.csv is a link to .*nowhere"):
+        Listing(spark, f"{folder}/{pattern}")
+    assert len(Listing(spark, f"{folder}/sub/{{a,b}}.csv").files) == 1
+
+
+@pytest.mark.parametrize(
+    ("marker", "message"),
+    [
+        ("_delta_log/0.json", "is a Delta table.*--table 'delta.`{root}`'"),
+        (".hoodie/hoodie.properties", "is a Hudi table.*LOCATION '{root}'"),
+        ("metadata/v1.metadata.json", "is an Iceberg table.*--table"),
+    ],
+)
+def test_the_files_of_a_lake_table_are_refused_by_any_path(spark, tree, save, marker, message):
+    root = tree("t/data/day=d1/a.parquet") / "t"
+    save("{}", f"in/t/{marker}")
+    for path in (
+        "..",
+        "",
+        "data/day=d1",
+        "data/day=*",
+        "data/*/*.parquet",
+        "data/day=d1/a.parquet",
+    ):
+        with pytest.raises(InputError, match=message.format(root=root)):
+            Listing(spark, f"{root}/{path}")
+
+
+def test_a_file_that_arrives_after_the_listing_is_not_read(spark, tree):
+    files = Listing(spark, str(tree("a.csv")))
+    tree("a.csv", "b.csv")
+    assert files.lines("utf-8").count() == 2
+
+
+def test_a_listed_file_that_spark_would_pass_over_is_an_error(spark, tree):
+    folder = tree("a.csv", "_b.csv")
+    files = Listing(spark, str(folder))
+    files.files.append(f"file:{folder}/_b.csv")
+    with pytest.raises(InputError, match=r"would not read .*_b\.csv"):
+        files.lines("utf-8")
+
+
+def test_a_folder_that_spark_would_pass_over_is_an_error(spark, tree, monkeypatch):
+    files = Listing(spark, str(tree("day=1/a.csv", "late.csv")))
+    monkeypatch.setattr(files.folders, "are_regular", lambda columns: True)
+    with pytest.raises(RuntimeError, match="1 of the input's 2 folders"):
+        files.lines("utf-8")

@@ -1,0 +1,53 @@
+"""The properties that a command gives a local session."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from kmeans_spark.pipeline.session import tuning
+
+WORKERS = """
+import os, sys
+from kmeans_spark.pipeline.session import session
+from kmeans_spark.pipeline.settings import SessionSettings
+
+def seen(_):
+    return f"{os.getppid()} {'kmeans_spark.ml.estimators.kmeans' in sys.modules}"
+
+with session(SessionSettings(), False, True) as spark:
+    spark.udf.register("seen", seen)
+    print(spark.sparkContext.parallelize([0], 1).map(seen).collect()[0])
+    print(spark.sql("select seen(0)").first()[0])
+"""
+
+
+def test_an_input_is_small_only_if_all_of_it_is_in_sight(tmp_path):
+    (tmp_path / "a.csv").write_bytes(bytes(1 << 20))
+    assert tuning.is_small(str(tmp_path)) and tuning.is_small(str(tmp_path / "a.csv"))
+    (tmp_path / "day=1").mkdir()
+    (tmp_path / "day=1" / "b.csv").write_bytes(bytes(1 << 21))
+    for path in (tmp_path, tmp_path / "day=1", tmp_path / "*.csv", "hdfs:///a.csv"):
+        assert not tuning.is_small(str(path))
+
+
+def test_the_users_properties_are_left_alone():
+    given = ["spark.sql.shuffle.partitions", "spark.executorEnv.PYTHONPATH"]
+    assert tuning.for_queries(True, given).keys().isdisjoint([*given, tuning.DAEMON_KEY])
+
+
+def test_workers_in_another_python_start_as_spark_starts_them(monkeypatch, tmp_path):
+    (tmp_path / "python").symlink_to(sys.executable)  # as in another virtual environment
+    monkeypatch.setenv("PYSPARK_PYTHON", str(tmp_path / "python"))
+    assert tuning.DAEMON_KEY not in tuning.for_queries(True, [])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux preloads")
+def test_all_workers_come_from_one_daemon_that_has_done_their_imports(tmp_path):
+    environment = {key: os.environ[key] for key in os.environ.keys() - {"PYSPARK_PYTHON"}}
+    command = [sys.executable, "-c", WORKERS]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    of_rdds, of_sql = done.stdout.splitlines()
+    assert of_rdds == of_sql and of_sql.endswith("True")

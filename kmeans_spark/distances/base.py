@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,12 +19,23 @@ _TABLE_CELLS = 1 << 18
 class Distance(Family):
     """Subclasses give `table`, `costs`, `gather` and `refit`; the rest may be made faster.
 
-    Dataclass fields are filled from the estimator's options of the same name.
+    A field that is declared with `options.setting` becomes an option of the estimators.
     """
 
+    name: ClassVar[str] = ""  # as `distanceMeasure` and `--distance` take it
     centred: ClassVar[bool] = True  # whether moving the origin leaves distances unchanged
     averaged: ClassVar[bool] = True  # whether the best centre follows from the mean
     domain: ClassVar[str] = ""  # completes "N rows have ...", for rows that are `outside`
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Distance:
+        """With each field filled from the option of its name, if there is one."""
+        return cls(**{f.name: options[f.name] for f in fields(cls) if f.init and f.name in options})
+
+    @property
+    def prepares(self) -> bool:
+        """Whether `prepare` changes the rows."""
+        return type(self).prepare is not Distance.prepare
 
     @abstractmethod
     def table(self, rows: Matrix, centres: Array) -> Array:

@@ -148,6 +148,7 @@ class GeneralizedI(_Logarithmic):
 
     least: Any = field(default=0.0, repr=False, compare=False)  # of a centre, by column
 
+    name = "generalized-i"
     floor = 1e-100
     domain = "a negative value"
 
@@ -192,6 +193,7 @@ def _positive_logs(block: Block, _: None) -> Array:
 class KullbackLeibler(GeneralizedI):
     """x log(x / c), between rows scaled to a sum of one."""
 
+    name = "kl"
     floor = 1e-12
     domain = "a negative value, or only zeros"
 
@@ -206,6 +208,7 @@ class KullbackLeibler(GeneralizedI):
 class ItakuraSaito(_Logarithmic):
     """x / c - log(x / c) - 1, for power spectra and other values whose ratios matter."""
 
+    name = "itakura-saito"
     floor = 1e-150
     burg = True
     domain = "a zero or negative value (or one below 1e-150)"

@@ -22,6 +22,7 @@ class Cosine(Distance):
 
     pruning: str = "auto"
 
+    name = "cosine"
     centred = False
     domain = "only zeros (which have no direction)"
 

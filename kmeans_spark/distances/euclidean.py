@@ -28,6 +28,8 @@ def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
 class Euclidean(Distance):
     pruning: str = "auto"
 
+    name = "euclidean"
+
     def assign(self, block: Block, centres: Array, state: State) -> Array:
         return nearest_labels(block.rows, centres, state, self.pruning)
 

@@ -28,6 +28,8 @@ class Chebyshev(Norm):
 
     p: float = field(default=np.inf, init=False)
 
+    name = "chebyshev"
+
     def _totalled(self, block: Block, labels: Array, costs: Array, extremes: Array) -> Tally:
         tally, radii = Tally.of(block, labels, costs, extremes), np.zeros(len(extremes))
         np.maximum.at(radii, labels, np.where(block.weights > 0, costs, 0))

@@ -24,6 +24,8 @@ class Manhattan(Norm):
 
     p: float = field(default=1.0, init=False)
 
+    name = "manhattan"
+
     def _tally(self, block: Block, centres: Array, labels: Array) -> Tally:
         (k, d), planes, exact = centres.shape, blank_planes(centres, 5), padded(centres)
         for part, rows, weights in dense_pieces(block):

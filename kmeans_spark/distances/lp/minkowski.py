@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +14,14 @@ from ...kernels.euclidean.gemm import padded
 from ...kernels.jit import compact, frozen
 from ...kernels.lp_norms import add_slopes
 from ...kernels.simd import STEP
+from ...options import setting
 from ...rows import Array, Block, Rows
+from ..base import Distance
+from ..euclidean import Euclidean
 from ..family import Step, Tally
 from ..passes import dense_pieces, step_labels
+from .chebyshev import Chebyshev
+from .manhattan import Manhattan
 from .norm import Norm, blank_planes
 
 _BALANCE = 1e-8  # between the pulls from the two sides; the cost's error is about its square
@@ -21,9 +29,30 @@ _MOST_PASSES = 200
 _EXPONENT = 290  # of ten: what float64 holds, with room for sums
 
 
+def _as_power(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
+        raise InputError(f"p must be a number, at least 1; got {value!r}.")
+    if value < 1:
+        raise InputError(
+            f"p must be at least 1; got {value!r}. Below 1 there is no triangle inequality and "
+            "the cost is not convex, so a best centre cannot be found."
+        )
+    return float(value)
+
+
 @dataclass(frozen=True)
 class Minkowski(Norm):
-    p: float = 3.0
+    p: float = setting(
+        2.0, "The power of the Minkowski distance, from 1 to inf.", convert=_as_power
+    )
+
+    name = "minkowski"
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Distance:
+        """The powers that have a centre in closed form are distances of their own."""
+        special = {1.0: Manhattan, 2.0: Euclidean, np.inf: Chebyshev}.get(options.get("p", cls.p))
+        return special.of(options) if special else super().of(options)
 
     def check(self, rows: Rows) -> None:
         span = float((rows.info.high - rows.info.low).max())

@@ -31,7 +31,7 @@ class Run:
     step: Step
     tally: Tally
     origin: Array  # each centre's position among the starting centres
-    history: tuple[dict[str, Any], ...] = ()  # iteration, cost, shift and moved
+    history: tuple[dict[str, Any], ...] = ()  # a `record` for each iteration
     reason: str | None = None  # "unchanged", "tol", "movedTol", "maxIter" or "costRose"
 
     @property
@@ -117,9 +117,16 @@ def _advanced(
     return _recorded(run, shift, tally.moved, reason)
 
 
+def record(
+    iteration: int, cost: float, shift: float | None = None, moved: int | None = None
+) -> dict[str, Any]:
+    """One entry of a history, as summaries, progress reports and checkpoints hold it."""
+    return {"iteration": iteration, "cost": cost, "shift": shift, "moved": moved}
+
+
 def _recorded(run: Run, shift: float, moved: int | None, reason: str | None) -> Run:
-    record = {"iteration": len(run.history) + 1, "cost": run.cost, "shift": shift, "moved": moved}
-    return replace(run, history=(*run.history, record), reason=reason)
+    latest = record(len(run.history) + 1, run.cost, shift, moved)
+    return replace(run, history=(*run.history, latest), reason=reason)
 
 
 def _repaired(rows: Rows, family: Family, run: Run) -> Run:

@@ -25,6 +25,8 @@ class Distance(Family):
     name: ClassVar[str] = ""  # as `distanceMeasure` and `--distance` take it
     centred: ClassVar[bool] = True  # whether moving the origin leaves distances unchanged
     averaged: ClassVar[bool] = True  # whether the best centre follows from the mean
+    # Whether a tally holds exact sums of squares and of offsets, as `Partition.of` needs.
+    partition_is_exact: ClassVar[bool] = False
     domain: ClassVar[str] = ""  # completes "N rows have ...", for rows that are `outside`
 
     @classmethod

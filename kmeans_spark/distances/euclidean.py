@@ -29,6 +29,7 @@ class Euclidean(Distance):
     pruning: str = "auto"
 
     name = "euclidean"
+    partition_is_exact = True
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
         return nearest_labels(block.rows, centres, state, self.pruning)

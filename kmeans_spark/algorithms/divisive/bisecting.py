@@ -20,7 +20,7 @@ from ...distances.family import Step, Tally
 from ...rows import Array, Block, Rows, State
 from ..checkpoints import Watch
 from ..fit import search_sample
-from ..lloyd import Run, Stop
+from ..lloyd import Run, Stop, record
 from ..numbering import by_size
 from .grow import Parents, whole
 from .two_means import Split, halve, nearer
@@ -158,10 +158,7 @@ def _root(rows: Rows, distance: Distance) -> Tree:
 
 
 def _history(costs: list[float]) -> tuple[dict[str, Any], ...]:
-    return tuple(
-        {"iteration": level + 1, "cost": cost, "shift": None, "moved": None}
-        for level, cost in enumerate(costs)
-    )
+    return tuple(record(level, cost) for level, cost in enumerate(costs, 1))
 
 
 def _snapshot(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> bytes:

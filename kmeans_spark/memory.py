@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
 
+from .cores import pool, serial_blas
 from .kernels.hashing import row_hashes
 from .rows import Array, Block, Matrix, RowInfo, describe, mapped
 
@@ -19,15 +18,6 @@ T = TypeVar("T")
 
 BLOCK_BYTES = 32 << 20
 _SPLIT_BYTES = 3 << 19  # less than this is not worth a second thread
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, "kmeans")
-
-
-os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its threads.
 
 
 class MemoryRows:
@@ -67,11 +57,13 @@ class MemoryRows:
     ) -> T:
         if len(self.blocks) == 1:
             return fn(self.blocks[0], shared)
-        return reduce(merge, _pool().map(lambda block: fn(block, shared), self.blocks))
+        with serial_blas():
+            return reduce(merge, pool().map(lambda block: fn(block, shared), self.blocks))
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> MemoryRows:
-        parts = self.aggregate(lambda block, _: list(mapped(block, fn, shared, BLOCK_BYTES)), None)
-        return MemoryRows(parts)
+        # BLAS keeps its threads here: their number sets the last bits of a kernel's embedding.
+        parts = pool().map(lambda block: list(mapped(block, fn, shared, BLOCK_BYTES)), self.blocks)
+        return MemoryRows([block for part in parts for block in part])
 
     def close(self) -> None:
         self.blocks = []

@@ -1,0 +1,68 @@
+"""How many cores this process may use, and the threads that share them."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
+
+
+def available(root: Path = Path("/")) -> int:
+    """The cores that affinity allows, but no more than a container's CPU quota, rounded up."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_quotas(root)])
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """Of this process's cgroup and those above it. No quota reads "max" in v2, and -1 in v1."""
+    listing, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        group = Path(path.lstrip("/"))
+        for folder in (mount / controllers / each for each in (group, *group.parents)):
+            with suppress(OSError, ValueError):
+                quota, period = " ".join((folder / name).read_text() for name in names).split()
+                if int(quota) > 0:
+                    yield math.ceil(int(quota) / int(period))
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    """A thread for each available core."""
+    return ThreadPoolExecutor(available(), "kmeans")
+
+
+class _SerialBlas:
+    """A context in which BLAS has one thread, so that its threads do not compete with the pool's.
+
+    The limit is the whole process's, so of overlapping users only the last to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")  # slow, so made once
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._blas.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = cache(_SerialBlas)
+os.register_at_fork(after_in_child=pool.cache_clear)  # A child has none of its parent's threads.
+os.register_at_fork(after_in_child=serial_blas.cache_clear)

@@ -1,4 +1,4 @@
-"""The seam between algorithms and engines: blocks of rows, and passes over them."""
+"""The interface between algorithms and engines: blocks of rows, and passes over them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ __all__ = ["Array", "Block", "Matrix", "RowInfo", "Rows", "State", "dense", "is_
 
 # A 2-D float32 or float64 array, or a csr_array with sorted indices. One `Rows` may hold both.
 Matrix = Any
-State = dict[str, Any]
+# What is kept beside a block between passes. Each owner keeps one entry, under its own type.
+State = dict[Any, Any]
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -47,14 +48,20 @@ def matrix_bytes(rows: Matrix) -> int:
     return rows.data.nbytes + rows.indices.nbytes if is_sparse(rows) else rows.nbytes
 
 
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Consecutive slices over `count` items, of at most `size` each, but at least one."""
+    size = max(1, size)
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
 def steady(values: Array) -> Array:
-    """Without the last bits, which vary with the partitioning and processor, so that ties stay."""
+    """Round to 36 bits before ranking. The last bits vary with the partitioning and processor."""
     fraction, exponent = np.frexp(values)
     return np.ldexp(np.round(fraction * 2.0**36), exponent - 36)
 
 
 def unit_weights(count: int) -> Array:
-    """Ones that take no memory."""
+    """An array of ones that takes no memory."""
     return np.broadcast_to(1.0, count)
 
 
@@ -120,11 +127,10 @@ class Block:
 
     def pieces(self, size: int) -> Iterator[Block]:
         """Slices of at most `size` rows."""
-        for first in range(0, len(self), size):
-            yield self[first : first + size]
+        return (self[part] for part in slices(len(self), size))
 
     def uniform(self, seed: Any) -> Array:
-        """A number in (0, 1) a row, from its key and `seed` (ints and strings, in tuples)."""
+        """A random number in (0, 1) for each row, from its key and `seed`, so any task agrees."""
         return uniforms(self.keys, salt(seed))
 
     @contextmanager
@@ -143,6 +149,7 @@ class Block:
 
 
 def salt(seed: Any) -> int:
+    """64 bits from a seed, which is made of ints and strings, in tuples."""
     return int.from_bytes(hashlib.blake2b(repr(seed).encode(), digest_size=8).digest(), "little")
 
 
@@ -241,5 +248,5 @@ def mapped(
 ) -> Iterator[Block]:
     """The block through a row-wise map, in blocks of about `size` bytes, however it widens rows."""
     probe = fn(block.rows[:64], shared)
-    for piece in block.pieces(max(1, size * probe.shape[0] // max(1, matrix_bytes(probe)))):
+    for piece in block.pieces(size * probe.shape[0] // max(1, matrix_bytes(probe))):
         yield replace(piece, rows=fn(piece.rows, shared))

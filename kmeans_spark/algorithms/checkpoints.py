@@ -34,8 +34,28 @@ class Watch:
     fingerprint: str = ""
     columns: UsedColumns | None = None  # that the fit runs on
 
+    def saved(self) -> dict[str, Array] | None:
+        """The arrays of this fit's latest checkpoint, by name."""
+        snapshot = None if self.checkpoints is None else self.checkpoints.load(self.fingerprint)
+        if not snapshot:
+            return None
+        with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
+            return dict(archive)
+
+    def report(self, record: dict[str, Any], arrays: Callable[[], dict[str, Any]]) -> None:
+        """After an iteration: offer a checkpoint, which is a NumPy archive, and show progress."""
+
+        def snapshot() -> bytes:
+            np.savez(buffer := io.BytesIO(), **arrays())
+            return buffer.getvalue()
+
+        if self.checkpoints is not None:
+            self.checkpoints.save(self.fingerprint, snapshot)
+        if self.progress:
+            self.progress(record)
+
     def narrowed(self, centres: Array) -> Array:
-        """A snapshot's centres on the fit's columns. Format 1 allows them all."""
+        """Saved centres on the columns that the fit uses. They may have been saved with all."""
         if self.columns is None or centres.shape[1] < len(self.columns.used):
             return centres
         return np.delete(centres, np.flatnonzero(~self.columns.used), axis=1)
@@ -44,14 +64,12 @@ class Watch:
         self, rows: Rows, family: Family, starts: Callable[[], Sequence[Array]], stop: Stop
     ) -> list[Run]:
         """Run the loop from the checkpoint if there is one, and else from `starts()`."""
-        saved = None if self.checkpoints is None else self.checkpoints.load(self.fingerprint)
-        runs = self._restored(rows, family, saved) if saved else None
+        runs = self._restored(rows, family, saved) if (saved := self.saved()) else None
         return finish(rows, family, runs or begin(rows, family, starts()), stop, self._observe)
 
-    def _restored(self, rows: Rows, family: Family, snapshot: bytes) -> list[Run]:
-        with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
-            records = json.loads(archive["header"].item())["runs"]
-            starts = [self.narrowed(archive[f"arr_{i}"]) for i in range(len(records))]
+    def _restored(self, rows: Rows, family: Family, saved: dict[str, Array]) -> list[Run]:
+        records = json.loads(saved["header"].item())["runs"]
+        starts = [self.narrowed(saved[f"arr_{i}"]) for i in range(len(records))]
         runs = []
         for run, record in zip(begin(rows, family, starts), records, strict=True):
             history, origin = tuple(record["history"]), np.array(record["origin"])[run.origin]
@@ -62,19 +80,15 @@ class Watch:
         return runs
 
     def _observe(self, runs: list[Run]) -> None:
-        if self.checkpoints is not None:
-            self.checkpoints.save(self.fingerprint, lambda: _snapshot(runs))
-        if self.progress:
-            self.progress(min(runs, key=lambda run: (-len(run.history), run.cost)).history[-1])
+        leader = min(runs, key=lambda run: (-len(run.history), run.cost))
+        self.report(leader.history[-1], lambda: _arrays(runs))
 
 
-def _snapshot(runs: list[Run]) -> bytes:
-    """A NumPy archive: each run's centres, and one JSON text for the rest."""
+def _arrays(runs: list[Run]) -> dict[str, Any]:
+    """Each run's centres, and one JSON text for the rest."""
     records = [
         {"origin": run.origin.tolist(), "history": run.history, "reason": run.reason}
         for run in runs
     ]
     header = json.dumps({"format": CHECKPOINT_FORMAT, "runs": records})
-    buffer = io.BytesIO()
-    np.savez(buffer, *(run.centres for run in runs), header=np.array(header))
-    return buffer.getvalue()
+    return {"header": header} | {f"arr_{i}": run.centres for i, run in enumerate(runs)}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..distances import Distance
-from ..distances.family import Family
+from ..distances.base import Searchable
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
 from .checkpoints import Watch
@@ -41,7 +41,7 @@ def fit(
     plan: Plan,
     given: Array | None = None,
     watch: Watch | None = None,
-    family: Family | None = None,
+    family: Searchable | None = None,
 ) -> Run:
     """The best of the plan's runs; `family`, if given, takes over from `distance` after seeding.
 
@@ -49,7 +49,7 @@ def fit(
     continues, or -1. Otherwise they are numbered by falling size.
     """
     runs = (watch or Watch()).lloyd(
-        rows, family or distance, lambda: starts(rows, distance, plan, given), plan.stop
+        rows, family or distance, lambda: starts(rows, distance, plan, given, family), plan.stop
     )
     best = min(runs, key=lambda run: run.cost)
     if given is None:
@@ -60,24 +60,32 @@ def fit(
     return best.reordered(continuing(best.origin))
 
 
-def starts(rows: Rows, distance: Distance, plan: Plan, given: Array | None = None) -> list[Array]:
+def starts(
+    rows: Rows,
+    distance: Distance,
+    plan: Plan,
+    given: Array | None = None,
+    family: Searchable | None = None,
+) -> list[Array]:
     """Starting centres for each of the plan's runs."""
     k = min(plan.k, rows.info.count)
     if given is not None and len(given) == plan.k and not plan.refine:
         return [given]
-    pool = rows
+    sampled = rows
     if plan.refine or given is not None or plan.seeding.suits_sample(rows, k):
         size = None if plan.refine else max(20_000, 30 * k)
-        pool = search_sample(rows, distance, k, plan.seed, size)
-    found, distance = [], distance.for_search(pool, k)
+        sampled = search_sample(rows, distance, k, plan.seed, size)
+    found, distance = [], distance.for_search(sampled, k)
+    family = family.for_search(sampled, k) if family else distance
     for restart in range(plan.restarts if given is None or plan.refine else 1):
         seed = (plan.seed, restart)
         if given is None:
-            centres = plan.seeding.centres(pool, distance, k, seed)
+            centres = plan.seeding.centres(sampled, distance, k, seed)
         else:
-            centres = extend(pool, distance, given[survivors(pool, distance, given, k)], k, seed)
+            kept = given[survivors(sampled, distance, given, k)]
+            centres = extend(sampled, distance, kept, k, seed)
         if plan.refine:
-            centres = search(pool, distance, centres, seed)
+            centres = search(sampled, distance, centres, seed, family)
         found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found
 
@@ -85,7 +93,7 @@ def starts(rows: Rows, distance: Distance, plan: Plan, given: Array | None = Non
 def search_sample(
     rows: Rows, distance: Distance, k: int, seed: Any, size: int | None = None
 ) -> MemoryRows:
-    """Different, weighted rows on the driver that stand for all of them when choosing k centres."""
+    """Distinct, weighted rows on the driver: all of them, or a coreset for k centres."""
     size = capacity(rows, size or max(60_000, min(1000 * k, 250_000), 100 * k))
     if rows.info.count <= size:
         return MemoryRows.split(distinct(collect(rows)))
@@ -96,7 +104,7 @@ def search_sample(
 
 
 def counting_sample(rows: Rows, distance: Distance, k: int, seed: Any) -> MemoryRows:
-    """For judging up to k clusters, where each copy of a repeated row is evidence of its own."""
+    """A sample with repeated rows left unmerged, for statistics such as the BIC that count rows."""
     size = capacity(rows, max(50_000, 200 * k))
     block = Block.join(search_sample(rows, distance, k, seed, size).blocks)
     return MemoryRows.split(repeated(block, size))

@@ -1,9 +1,9 @@
-"""Lloyd's iteration (Lloyd 1982): the one loop, for any family and several runs at once."""
+"""Lloyd's iteration (Lloyd 1982): one loop, for any family and several runs at once."""
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,18 +47,13 @@ class Run:
         return replace(self, step=step, tally=self.tally[order], origin=self.origin[order])
 
 
-def lloyd(
-    rows: Rows,
-    family: Family,
-    starts: Sequence[Array],
-    stop: Stop,
-    observe: Callable[[list[Run]], None] | None = None,
-) -> list[Run]:
+def lloyd(rows: Rows, family: Family, starts: Sequence[Array], stop: Stop) -> list[Run]:
     """Iterate from each of the starting centres until all have stopped, in shared passes."""
-    return finish(rows, family, begin(rows, family, starts), stop, observe)
+    return finish(rows, family, begin(rows, family, starts), stop)
 
 
 def begin(rows: Rows, family: Family, starts: Sequence[Array]) -> list[Run]:
+    """Measure each start, and repair its empty clusters."""
     steps = [Step(centres, slot, uuid.uuid4().hex) for slot, centres in enumerate(starts)]
     return [
         _repaired(rows, family, Run(step, tally, np.arange(len(step.centres))))
@@ -71,16 +66,9 @@ def finish(
     family: Family,
     runs: list[Run],
     stop: Stop,
-    observe: Callable[[list[Run]], None] | None = None,
+    observe: Callable[..., None] | None = None,
 ) -> list[Run]:
-    for runs in iterate(rows, family, runs, stop):  # noqa: B020
-        if observe:
-            observe(runs)
-    return [run if run.reason else replace(run, reason="maxIter") for run in runs]
-
-
-def iterate(rows: Rows, family: Family, runs: list[Run], stop: Stop) -> Iterator[list[Run]]:
-    """Yield the runs after each iteration."""
+    """Iterate until every run has stopped, showing them to `observe` after each iteration."""
     while active := [
         i for i, run in enumerate(runs) if not run.reason and len(run.history) < stop.max_iter
     ]:
@@ -97,7 +85,9 @@ def iterate(rows: Rows, family: Family, runs: list[Run], stop: Stop) -> Iterator
         tallies = family.measure(rows, list(steps.values())) if steps else []
         for (i, step), tally in zip(steps.items(), tallies, strict=True):
             runs[i] = _advanced(rows, family, runs[i], step, tally, shifts[i], stop)
-        yield runs
+        if observe:
+            observe(runs)
+    return [run if run.reason else replace(run, reason="maxIter") for run in runs]
 
 
 def _advanced(
@@ -132,7 +122,8 @@ def _recorded(run: Run, shift: float, moved: int | None, reason: str | None) -> 
 def _repaired(rows: Rows, family: Family, run: Run) -> Run:
     """Move empty clusters onto the costliest rows; drop them if no row is left to take."""
     while len(empty := np.flatnonzero(run.tally.counts == 0)):
-        far = lowest(rows, _by_cost, (family, run.step), len(empty), by_value=True).block
+        shared = (family.capped(run.tally), run.step)
+        far = lowest(rows, _by_cost, shared, len(empty), by_value=True).block
         if not len(far):
             break
         centres = run.centres.copy()

@@ -61,7 +61,7 @@ def _merged(left: Closest, right: Closest, n: int) -> Closest:
 
 def _cheapest(block: Block, labels: Array, costs: Array, n: int) -> Closest:
     # Equal rows have equal hashes, so a cluster's cheapest in each of n classes of hashes are n
-    # distinct rows. The dearest of those bounds the answer, and spares most of the sorting.
+    # distinct rows. The costliest of those bounds the answer, and spares most of the sorting.
     hashes = row_hashes(block.rows)
     cheapest = np.full((labels.max() + 1) * n, np.inf)
     np.minimum.at(cheapest, labels.astype(np.int64) * n + (hashes % n).astype(np.int64), costs)

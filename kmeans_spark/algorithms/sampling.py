@@ -65,20 +65,16 @@ def _pick(block: Block, shared: tuple[Any, Any, int, Totals | None]) -> Picked:
         scores = score(seen, argument)
     identities = block.keys if heavy else row_hashes(block.rows)
     found = Picked(block, scores, seen.weights, identities)
-    if heavy:  # Light copies of unequal weight have unequal scores, and so must stay apart.
+    if heavy:  # Copies whose total is unknown score by their own weights, so unequal ones differ.
         found = found[_lowest_places(scores, identities, size)]
         found = replace(found, identities=combine(found.identities, found.drawn_at))
     return _best(found, size)
 
 
 def _merge(left: Picked, right: Picked, size: int) -> Picked:
-    both = Picked(
-        Block.join([left.block, right.block]),
-        np.append(left.scores, right.scores),
-        np.append(left.drawn_at, right.drawn_at),
-        np.append(left.identities, right.identities),
-    )
-    return _best(both, size)
+    names = ("scores", "drawn_at", "identities")
+    parts = (np.append(getattr(left, name), getattr(right, name)) for name in names)
+    return _best(Picked(Block.join([left.block, right.block]), *parts), size)
 
 
 def lowest(

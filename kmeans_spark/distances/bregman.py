@@ -12,12 +12,10 @@ import numpy as np
 from ..kernels.bregman import UNSURE, Planes, log_costs, lowest_planes
 from ..kernels.euclidean.sparse import add_sparse
 from ..rows import Array, Block, Matrix, Rows, State, dense, is_sparse
-from .base import Distance
+from .base import Distance, table_slices
 from .family import Step, Tally
-from .passes import all_zero, count_where, remembered, unit_rows
+from .passes import all_zero, count_where, fingerprint, unit_rows
 from .ranking import n_nearest
-
-_TABLE_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Bregman(Distance):
         """Whether the rows have unstored zeros. If not, zero may be outside the domain."""
         return is_sparse(rows) and rows.nnz < rows.shape[0] * rows.shape[1]
 
-    def _summed(
+    def _costs_and_sums(
         self, rows: Matrix, centres: Array, labels: Array, weights: Array | None = None
     ) -> tuple[Array, Array]:
-        """Each row's cost, and with `weights` each cluster's sum of rows (else ignore it)."""
+        """(n,) costs, and each cluster's (k, d) sum of rows, which is valid only with `weights`."""
         from scipy.sparse import csr_array
 
         if self._omits_zeros(rows):
@@ -77,18 +75,17 @@ class Bregman(Distance):
         slopes = self.gradient(centres)
         if sparse:
             return Planes(np.zeros(centres.shape[1]), slopes, self._zero_row_costs(centres))
-        # The lowest corner is near rows that are far from zero, and harmless for others.
+        # With the centres' lowest corner as the origin, rows far from zero keep their precision.
         origin, labels = centres.min(axis=0), np.arange(len(centres), dtype=np.int32)
-        offsets = self._summed(np.tile(origin, (len(centres), 1)), centres, labels)[0]
+        offsets = self._costs_and_sums(np.tile(origin, (len(centres), 1)), centres, labels)[0]
         return Planes(origin, slopes - slopes.max(axis=0), offsets)
 
     def _scores(self, rows: Matrix, centres: Array) -> Iterator[tuple[slice, Array]]:
         """Tables of costs, each less a term that depends on the row alone."""
         sparse = self._omits_zeros(rows)
         origin, slopes, offsets = self._planes(centres, sparse)
-        factors, size = np.ascontiguousarray(-slopes.T), max(16, _TABLE_CELLS // len(centres))
-        for first in range(0, rows.shape[0], size):
-            part = slice(first, first + size)
+        factors = np.ascontiguousarray(-slopes.T)
+        for part in table_slices(rows.shape[0], len(centres)):
             scores = (rows[part] if sparse else dense(rows[part]) - origin) @ factors
             yield part, np.add(scores, offsets, out=scores)
 
@@ -96,14 +93,17 @@ class Bregman(Distance):
         for part, scores in self._scores(block.rows, centres):
             labels = scores.argmin(axis=1).astype(np.int32)
             scores -= np.take_along_axis(scores, labels[:, None], axis=1)
-            scores += self._summed(block.rows[part], centres, labels)[0][:, None]
+            scores += self._costs_and_sums(block.rows[part], centres, labels)[0][:, None]
             yield part, scores
 
     def table(self, rows: Matrix, centres: Array) -> Array:
         return np.concatenate([table for _, table in self.tables(Block.of(rows), centres)])
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
-        return remembered(state, self, centres, lambda: self._labels(block, centres))
+        key = fingerprint(self, centres)
+        if Bregman not in state or state[Bregman][0] != key:
+            state[Bregman] = key, self._labels(block, centres)
+        return state[Bregman][1]
 
     def _labels(self, block: Block, centres: Array) -> Array:
         if is_sparse(block.rows):
@@ -115,12 +115,12 @@ class Bregman(Distance):
         return labels
 
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        return self._summed(block.rows, centres, labels)[0]
+        return self._costs_and_sums(block.rows, centres, labels)[0]
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
         # Sums of rows, not of offsets, so that a column of zeros has a mean of exactly zero.
         labels = self.assign(block, centres, state)
-        costs, sums = self._summed(block.rows, centres, labels, block.weights)
+        costs, sums = self._costs_and_sums(block.rows, centres, labels, block.weights)
         return Tally.of(block, labels, costs, sums), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
@@ -134,17 +134,17 @@ class _Logarithmic(Bregman):
     floor: ClassVar[float]  # stands in for smaller values in a logarithm
     burg: ClassVar[bool] = False  # whether f is -log x (Burg's entropy), and not x log x - x
 
-    def _summed(
+    def _costs_and_sums(
         self, rows: Matrix, centres: Array, labels: Array, weights: Array | None = None
     ) -> tuple[Array, Array]:
         if is_sparse(rows):
-            return super()._summed(rows, centres, labels, weights)
+            return super()._costs_and_sums(rows, centres, labels, weights)
         return log_costs(rows, labels, centres, self.floor, self.burg, weights)
 
 
 @dataclass(frozen=True)
 class GeneralizedI(_Logarithmic):
-    """x log(x / c) - x + c, for counts. A value where the centre has none is dear, but finite."""
+    """x log(x / c) - x + c, for counts. A value where the centre has none is costly, but finite."""
 
     least: Any = field(default=0.0, repr=False, compare=False)  # of a centre, by column
 
@@ -153,7 +153,7 @@ class GeneralizedI(_Logarithmic):
     domain = "a negative value"
 
     def for_search(self, rows: Rows, k: int) -> Distance:
-        """Keep centres above about two stray values a cluster.
+        """Smooth the centres, as if each cluster had seen every column about twice.
 
         Otherwise a document could never leave the only cluster that has its rarest word.
         """

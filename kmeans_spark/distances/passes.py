@@ -4,41 +4,34 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
 from ..kernels.jit import frozen
 from ..kernels.lp_norms import normalise
-from ..rows import Array, Block, Matrix, State, dense, is_sparse
-from .family import Family, Step
+from ..rows import Array, Block, Matrix, dense, is_sparse, slices
+from .family import Family, LastLabels, Step
 
-T = TypeVar("T")
 _DENSE_CELLS = 1 << 20
 
 
 def step_labels(family: Family, block: Block, step: Step) -> Array:
     """The labels under the step's centres: those of the pass that measured it, if still kept."""
     with block.state(step.slot) as state:
-        if step.tag and state.get("tag") == step.tag:
-            return state["labels"]
+        if step.tag and (last := state.get(LastLabels)) and last.tag == step.tag:
+            return last.labels
         return family.assign(block, step.centres, state)
 
 
-def remembered(state: State, family: Family, centres: Array, compute: Callable[[], T]) -> T:
-    """`compute()`, unless the state has its result for this family and these very centres."""
-    key = hashlib.sha1(frozen(centres).data, usedforsecurity=False).hexdigest() + repr(family)
-    if state.get("remembered", [None])[0] != key:
-        state["remembered"] = (key, compute())
-    return state["remembered"][1]
+def fingerprint(family: Family, centres: Array) -> str:
+    """Stored with a result in a block's state, to tell whether it still applies."""
+    return hashlib.sha1(frozen(centres).data, usedforsecurity=False).hexdigest() + repr(family)
 
 
 def dense_pieces(block: Block) -> Iterator[tuple[slice, Array, Array]]:
     """Positions, rows and weights for dense kernels. Sparse rows are filled in a few at a time."""
     sparse = is_sparse(block.rows)
-    size = max(1, _DENSE_CELLS // block.rows.shape[1]) if sparse else len(block)
-    for first in range(0, len(block), max(1, size)):
-        part = slice(first, first + size)
+    for part in slices(len(block), _DENSE_CELLS // block.rows.shape[1] if sparse else len(block)):
         rows = dense(block.rows[part]) if sparse else block.rows
         yield part, frozen(rows), block.weights[part]
 
@@ -66,6 +59,6 @@ def count_where(rows: Matrix, test: Callable[[Array], Array]) -> Array:
 def all_zero(rows: Matrix) -> Array:
     if is_sparse(rows):
         return count_where(rows, lambda values: values != 0) == 0
-    mask = ~rows[:, :1].any(axis=1)  # Most rows are settled by their first value.
+    mask = ~rows[:, :1].any(axis=1)  # The first value rules out most rows.
     mask[mask] = ~rows[mask].any(axis=1)
     return mask

@@ -10,14 +10,15 @@ import numpy as np
 
 from ..kernels.jit import compact, frozen
 from ..kernels.quantiles import WEIGHT, Searches, Windows, add_to_bins, narrow
-from ..rows import Array, Block, Rows
+from ..rows import Array, Block, Rows, slices
 
 # Gives a block's values in pieces, as (rows, weights, labels).
 Source = Callable[[Block], Iterable[tuple[Array, Array, Array]]]
 
 ROUNDING = 1e-12  # of a total weight
 PASS_BINS = 1 << 20  # of 24 bytes each
-_EVEN_ROUNDS = 3  # Values of many magnitudes outlast these; bins by rank then end it.
+# Bins of equal width narrow slowly on values of many magnitudes, so later rounds bin by rank.
+_EVEN_ROUNDS = 3
 
 
 def select(
@@ -31,11 +32,11 @@ def select(
         if round_:  # Few searches are left, so they can have more bins at the same price.
             size = max(size, min(8 * size, 1 << 16, PASS_BINS // 8 // len(pending)))
         size = max(8, min(size, PASS_BINS // len(pending)))
-        for first in range(0, len(pending), PASS_BINS // size):
-            which = pending[first : first + PASS_BINS // size]
+        for part in slices(len(pending), PASS_BINS // size):
+            which = pending[part]
             starts = np.searchsorted(searches.cluster[which], np.arange(k + 1))
             bounds = (searches.column, searches.sign, searches.low, searches.high)
-            windows = Windows(starts, *(part[which] for part in bounds))
+            windows = Windows(starts, *(each[which] for each in bounds))
             shared = (source, windows, size, by_rank or round_ >= _EVEN_ROUNDS)
             narrow(searches, which, rows.aggregate(_bins, shared, _merged, 24 * size * len(which)))
 
@@ -59,9 +60,5 @@ def _merged(left: Array, right: Array) -> Array:
 def searches_of(count: int, **given: Any) -> Searches:
     """`count` searches, from arrays or from numbers that they share."""
     kinds = {"cluster": np.int64, "column": np.int64, "done": np.bool_}
-    return Searches(
-        *(
-            np.full(count, given.get(name, 0), kinds.get(name, np.float64))
-            for name in Searches._fields
-        )
-    )
+    fields = [(given.get(name, 0), kinds.get(name, np.float64)) for name in Searches._fields]
+    return Searches(*(np.full(count, value, kind) for value, kind in fields))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..rows import Array, Block
+from ..rows import Array, Block, slices
 from .base import Distance
 
-_CELLS = 1 << 22
+_CELLS = 1 << 22  # values of rows copied at once
 _TABLE_ERROR = 1e-11  # as a share of a row's typical cost
 
 
@@ -18,14 +18,13 @@ def n_nearest(distance: Distance, block: Block, centres: Array, n: int) -> tuple
     """
     n = min(n, len(centres))
     labels, costs = np.empty((len(block), n), np.int32), np.empty((len(block), n))
-    size = max(1, _CELLS * len(block) // max(1, block.nbytes // 8))
+    size = _CELLS * len(block) // max(1, block.nbytes // 8)
     for part, table in distance.tables(block, centres):
         last = np.partition(table, n - 1, axis=1)[:, n - 1] if n > 1 else table.min(axis=1)
         limit = last + _TABLE_ERROR * table.mean(axis=1)
         row, centre = np.divmod(np.flatnonzero(~(table > limit[:, None])), len(centres))
         rows, centre, exact = block.rows[part], centre.astype(np.int32), np.empty(len(row))
-        for first in range(0, len(row), size):
-            some = slice(first, first + size)
+        for some in slices(len(row), size):
             exact[some] = distance.costs(Block.of(rows[row[some]]), centres, centre[some])
         if len(row) == n * len(table):  # No near-ties: a short sort for each row.
             order = np.argsort(exact.reshape(-1, n), axis=1, kind="stable")

@@ -6,24 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .euclidean.gemm import (
-    BEST,
-    FAR,
-    NORM,
-    PLACE,
-    SECOND,
-    Centres,
-    Scratch,
-    aligned,
-    fill_tile,
-    lanes,
-    larger,
-    multiply,
-    padded,
-    prepare,
-)
+from .euclidean import gemm
+from .euclidean.gemm import Centres, Scratch, aligned, lanes, larger, padded
 from .jit import Array, compact, compiled, frozen
-from .simd import STEP, TILE, load, load_wide, multiply_add, prefetch, root, splat, store, total
+from .simd import STEP, TILE, load, load_wide, multiply_add, root, splat, store, total
 from .simd_math import log_ratio
 
 UNSURE = -1
@@ -32,9 +18,9 @@ UNSURE = -1
 class Planes(NamedTuple):
     """Up to a term that depends on the row alone, cost = offsets - slopes @ (row - origin)."""
 
-    origin: Array
-    slopes: Array
-    offsets: Array
+    origin: Array  # (d,)
+    slopes: Array  # (k, d)
+    offsets: Array  # (k,)
 
 
 def lowest_planes(rows: Array, planes: Planes, reach: Array) -> Array:
@@ -54,47 +40,37 @@ def lowest_planes(rows: Array, planes: Planes, reach: Array) -> Array:
     offsets, stretch = offsets / unit, np.minimum(stretch / scale / unit, 1e300)
     steepness = g * (np.sqrt(np.einsum("ij,ij->i", slopes, slopes)) + tiny)
 
-    layout, scratch = prepare(np.zeros((k, d + 1)), np.zeros(k), np.arange(k))
+    layout, scratch = gemm.prepare(np.zeros((k, d + 1)), np.zeros(k), np.arange(k))
     layout.origin[:d] = planes.origin
     layout.factors[:k, :d], layout.factors[:k, d] = -slopes, -steepness
     layout.norms[:k] = offsets * (1 - g) - tiny
     errors = 2 * np.column_stack([g * offsets + tiny, steepness])
-    labels = np.empty(len(rows), np.int32)
     underflow = tiny * (1 + stretch.sum()) + 2.0**-60
-    _label(frozen(rows), layout._replace(scale=scale), scratch, stretch, underflow, errors, labels)
-    return labels
+    return _label(frozen(rows), layout._replace(scale=scale), scratch, stretch, underflow, errors)
 
 
 @compiled
 def _label(
-    rows: Array,
-    layout: Centres,
-    scratch: Scratch,
-    stretch: Array,
-    underflow: float,
-    errors: Array,
-    labels: Array,
-) -> None:
+    rows: Array, layout: Centres, scratch: Scratch, stretch: Array, underflow: float, errors: Array
+) -> Array:
     d, tile, found = rows.shape[1], scratch.tile, scratch.found
-    picked = np.empty(TILE, np.int64)
+    picked, labels = np.empty(TILE, np.int64), np.empty(len(rows), np.int32)
     for first in range(0, len(rows), TILE):
-        count = min(TILE, len(rows) - first)
-        for lane in range(count):
-            picked[lane] = first + lane
-        fill_tile(rows, picked, count, layout, scratch)
+        count = gemm.fill_next(rows, first, picked, layout, scratch)
         squares = lanes(0)
         for j in range(d):
             z = load(tile, j * TILE, TILE) * lanes(stretch[j])
             store(tile, j * TILE, z)
             squares = multiply_add(z, z, squares)
-        store(found, NORM * TILE, squares)
+        store(found, gemm.NORM * TILE, squares)
         store(tile, d * TILE, root(squares) + lanes(underflow))
-        multiply(layout.factors, layout.norms, len(errors), scratch)
+        gemm.multiply(layout.factors, layout.norms, len(errors), scratch)
         for lane in range(count):
-            c = np.uint32(found[PLACE, lane])
-            highest = found[BEST, lane] + errors[c, 0] + errors[c, 1] * tile[d, lane]
-            sure = found[NORM, lane] < FAR and highest < found[SECOND, lane]
+            c = np.uint32(found[gemm.PLACE, lane])
+            highest = found[gemm.BEST, lane] + errors[c, 0] + errors[c, 1] * tile[d, lane]
+            sure = found[gemm.NORM, lane] < gemm.FAR and highest < found[gemm.SECOND, lane]
             labels[first + lane] = np.int32(c) if sure else UNSURE
+    return labels
 
 
 def log_costs(
@@ -105,34 +81,27 @@ def log_costs(
     A column costs x log(x / c) - x + c, or with `burg` x / c - log(x / c) - 1. Within the
     logarithm, x and c are at least `floor`.
     """
-    exact, costs = padded(centres), np.empty(len(rows))
+    exact = padded(centres)
     sums = aligned(0 if weights is None else len(exact), exact.shape[1], np.float64)
     given = compact(np.ones(1) if weights is None else weights)
-    _add_up(frozen(rows), given, frozen(labels), exact, floor, burg, costs, sums)
+    costs = _add_up(frozen(rows), given, frozen(labels), exact, floor, burg, sums)
     return costs, sums[:, : centres.shape[1]]
 
 
 @compiled
 def _add_up(
-    rows: Array,
-    weights: Array,
-    labels: Array,
-    centres: Array,
-    floor: float,
-    burg: bool,
-    costs: Array,
-    sums: Array,
-) -> None:
-    d, stride, least = rows.shape[1], centres.shape[1], splat(floor, STEP)
+    rows: Array, weights: Array, labels: Array, exact: Array, floor: float, burg: bool, sums: Array
+) -> Array:
+    d, stride, least, costs = rows.shape[1], exact.shape[1], splat(floor, STEP), np.empty(len(rows))
     for i in range(len(rows)):
         weight, cost = splat(weights[min(i, len(weights) - 1)], STEP), splat(0.0, STEP)
         for j in range(0, d, STEP):
-            prefetch(rows, i * d + j + 1024)
             at = labels[i] * stride + j
-            x, centre = load_wide(rows, i * d + j, d - j), load(centres, at, STEP)
+            x, centre = load_wide(rows, i * d + j, d - j), load(exact, at, STEP)
             floored = larger(centre, least)
             log, gap = log_ratio(larger(x, least), floored), x - centre
             cost = cost + (gap / floored - log if burg else x * log - gap)
             if len(sums):
                 store(sums, at, multiply_add(weight, x, load(sums, at, STEP)))
         costs[i] = max(total(cost), 0.0)
+    return costs

@@ -77,11 +77,13 @@ def expected_counts(
     order, starts, lengths = _sorted(rows.indptr, labels.astype(np.int64))
     k, states = models.start.shape
     lanes, counts = _lanes(states), Models(*(np.zeros(part.shape) for part in models))
-    marks = np.empty((lengths.max() // len(lanes.codes) + 1, states, LANES))
+    saved = np.empty((lengths.max() // len(lanes.codes) + 1, states, LANES))
     edges = np.searchsorted(labels[order], np.arange(k + 1))
     found, each = np.empty((2, len(order)))
-    sequences = frozen(rows.data), starts, lengths, weights[order]
-    _expect_each(*sequences, edges, models, lanes, marks, counts, found)
+    data, weights = frozen(rows.data), weights[order]
+    for c, own in enumerate(map(slice, edges, edges[1:])):
+        sequences = data, starts[own], lengths[own], weights[own]
+        _expect(sequences, models, c, lanes, saved, counts, found[own])
     each[order] = found
     return counts, each
 
@@ -106,56 +108,17 @@ def _score(
 
 
 @compiled
-def _expect_each(
-    data: Array,
-    starts: Array,
-    lengths: Array,
-    weights: Array,
-    edges: Array,
-    models: Models,
-    lanes: _Lanes,
-    marks: Array,
-    counts: Models,
-    found: Array,
-) -> None:
-    """Model c has the sequences from edges[c] to edges[c + 1]."""
-    states = len(lanes.ahead)
-    for c in range(len(edges) - 1):
-        own = slice(edges[c], edges[c + 1])
-        _expect(
-            data,
-            starts[own],
-            lengths[own],
-            weights[own],
-            models,
-            c,
-            lanes,
-            marks,
-            counts,
-            found[own],
-        )
-        for i in range(states):
-            for j in range(states):
-                at = (i * states + j) * LANES
-                pairs = total(load(lanes.pairs, at, LANES))
-                counts.transitions[c, i, j] = pairs * models.transitions[c, i, j]
-                store(lanes.pairs, at, splat(0.0, LANES))
-
-
-@compiled
 def _expect(
-    data: Array,
-    starts: Array,
-    lengths: Array,
-    weights: Array,
+    sequences: Any,
     models: Models,
     c: int,
     lanes: _Lanes,
-    marks: Array,
+    saved: Array,
     counts: Models,
     found: Array,
 ) -> None:
-    """`marks` keeps the distribution at the start of each chunk."""
+    """The counts of model c. `saved` keeps the state distribution at the start of each chunk."""
+    data, starts, lengths, weights = sequences
     chunk, states = len(lanes.codes), len(lanes.ahead)
     for first in range(0, len(starts), LANES):
         longest, used = lengths[first], min(LANES, len(starts) - first)
@@ -171,11 +134,11 @@ def _expect(
             time = number * chunk
             steps = min(chunk, longest - time)
             for i in range(states):
-                mark = (number * states + i) * LANES
+                at = (number * states + i) * LANES
                 if visit < chunks:
-                    store(marks, mark, load(lanes.ahead, i * LANES, LANES))
+                    store(saved, at, load(lanes.ahead, i * LANES, LANES))
                 else:
-                    store(lanes.ahead, i * LANES, load(marks, mark, LANES))
+                    store(lanes.ahead, i * LANES, load(saved, at, LANES))
             _read(data, starts, first, time, steps, lanes)
             _forward(models, c, steps, lanes)
             if visit < chunks:
@@ -192,6 +155,12 @@ def _expect(
             found[first + lane] = _logarithm(lanes, lane)
             for i in range(states):
                 counts.start[c, i] += lanes.alpha[i, lane]
+    for i in range(states):
+        for j in range(states):
+            at = (i * states + j) * LANES
+            pairs = total(load(lanes.pairs, at, LANES))
+            counts.transitions[c, i, j] = pairs * models.transitions[c, i, j]
+            store(lanes.pairs, at, splat(0.0, LANES))
 
 
 @inlined
@@ -241,7 +210,7 @@ def _forward(models: Models, c: int, steps: int, lanes: _Lanes) -> None:
 
 @inlined
 def _multiply(time: int, steps: int, lanes: _Lanes) -> None:
-    """Fold a chunk into the likelihood: a product and an exponent, so one logarithm a sequence."""
+    """Fold a chunk into the likelihood: kept as a rescaled product, to save logarithms."""
     one, tiny, lengths = splat(1.0, LANES), splat(_TINY, LANES), load(lanes.lengths, 0, LANES)
     product, rescaled = load(lanes.product, 0, LANES), load(lanes.product, LANES, LANES)
     for t in range(steps):

@@ -1,6 +1,7 @@
 """Sums of p-th powers of differences, in float64. For an infinite p, the largest difference.
 
-Centres come padded to STEP columns, and so do the per-cluster planes that some kernels add to.
+Rows are (n, d), and centres (k, d padded to STEP). `planes` are accumulators by cluster and column,
+shaped (k, statistics, d padded).
 """
 
 from __future__ import annotations
@@ -52,8 +53,6 @@ def fill_table(rows: Array, columns: Array, p: float, table: Array) -> None:
         _fill(rows, columns, np.inf, table)
     elif p == 3:
         _fill(rows, columns, 3.0, table)
-    elif p == 1.5:
-        _fill(rows, columns, 1.5, table)
     else:
         _fill(rows, columns, p, table)
 
@@ -82,7 +81,7 @@ def _raise(planes: Array, at: int, values: Any) -> None:
 
 @compiled
 def add_ranges(rows: Array, weights: Array, labels: Array, planes: Array) -> None:
-    """Two planes a cluster: the largest x, and the largest -x."""
+    """Two statistics: the largest x, and the largest -x."""
     d, line = rows.shape[1], planes.shape[2]
     for i in range(len(rows)):
         if weights[min(i, len(weights) - 1)] > 0:
@@ -94,7 +93,7 @@ def add_ranges(rows: Array, weights: Array, labels: Array, planes: Array) -> Non
 
 @compiled
 def add_sides(rows: Array, weights: Array, labels: Array, centres: Array, planes: Array) -> None:
-    """Five planes a cluster, about its centre.
+    """Five statistics, about each cluster's centre.
 
     The weight below, the weight above, the weighted distance, the largest x below, and the largest
     -x above.
@@ -119,7 +118,7 @@ def add_sides(rows: Array, weights: Array, labels: Array, centres: Array, planes
 def add_slopes(
     rows: Array, weights: Array, labels: Array, centres: Array, p: float, todo: Array, planes: Array
 ) -> None:
-    """Three planes a cluster: weighted sums of |x - c|^(p-1) below and above c, and of ^(p-2).
+    """Three statistics: weighted sums of |x - c|^(p-1) below and above c, and of ^(p-2).
 
     `todo` says, for each cluster and each STEP columns, whether they are wanted.
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from .euclidean.gemm import aligned, round_up
 from .jit import Array, compact, compiled, frozen
-from .simd import STEP, load, load_wide, prefetch, splat, store, where_less
+from .simd import STEP, load, load_wide, splat, store, where_less
 
 
 def column_moments(rows: Any, weights: Array) -> tuple[Array, Array, Array, Array]:
@@ -37,7 +37,6 @@ def _dense(rows: Array, weights: Array, table: Array) -> None:
     for i in range(len(rows)):
         weight = splat(weights[min(i, len(weights) - 1)], STEP)
         for j in range(0, d, STEP):
-            prefetch(rows, i * d + j + 1024)
             value = load_wide(rows, i * d + j, d - j)
             gap = value - load(table, j, STEP)
             store(table, line + j, load(table, line + j, STEP) + weight * gap)

@@ -11,7 +11,7 @@ from .jit import Array, compiled
 def swap_changes(table: Array, weights: Array, labels: Array, two: Array, k: int) -> Array:
     """A (k, candidates) table, as in FasterPAM (Schubert and Rousseeuw 2021).
 
-    `table` has each row's distance to each candidate, and `two` to its two nearest medoids.
+    `table` is the (n, candidates) distances, and `two` the (n, 2) to the two nearest medoids.
     """
     size = table.shape[1]
     changes, shared = np.zeros((k, size)), np.zeros(size)

@@ -136,110 +136,91 @@ def splat(_: Any, value: Any, count: Any) -> Any:
     return Vector(value, count.literal_value)(value, count), emit
 
 
-@intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+def vector_op(result: Callable[[Any], Any] = lambda first: first) -> Callable[..., Any]:
+    """Define an operation from a function that takes an LLVM builder and its operands' values.
+
+    `result` gives its type from that of the first operand.
+    """
+
+    def define(build: Callable[..., Any]) -> Any:
+        def typer(_: Any, *operands: Any) -> Any:
+            def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+                return build(builder, *cgutils.unpack_tuple(builder, args[0]))
+
+            return result(operands[0])(types.StarArgTuple.from_types(operands)), emit
+
+        typer.__name__ = build.__name__
+        return intrinsic(typer)
+
+    return define
+
+
+@vector_op()
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, "fmuladd", args[0].type, list(args))
-
-    return a(a, b, c), emit
+    return _call(builder, "fmuladd", a.type, [a, b, c])
 
 
-@intrinsic
-def where_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
-    """Lane by lane, `yes if a < b else no`."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
-
-    return yes(a, b, yes, no), emit
+@vector_op()
+def where_less(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    """Lane by lane, `yes if a < b else no`. All four have one type."""
+    return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
 
 
-@intrinsic
-def not_above(_: Any, a: Any, b: Any) -> Any:
+@vector_op(lambda _: types.uint64)
+def not_above(builder: Any, a: Any, b: Any) -> Any:
     """A bit for each lane in which `a > b` is false, as it is for NaN."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_unordered("<=", *args), ir.IntType(a.count))
-        return builder.zext(bits, ir.IntType(64))
-
-    return types.uint64(a, b), emit
+    bits = builder.bitcast(builder.fcmp_unordered("<=", a, b), ir.IntType(a.type.count))
+    return builder.zext(bits, ir.IntType(64))
 
 
-@intrinsic
-def root(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, "sqrt", args[0].type, list(args))
-
-    return vector(vector), emit
+@vector_op()
+def root(builder: Any, vector: Any) -> Any:
+    return _call(builder, "sqrt", vector.type, [vector])
 
 
-@intrinsic
-def to_float(_: Any, vector: Any) -> Any:
+@vector_op(lambda vector: Vector(types.float32, vector.count))
+def to_float(builder: Any, vector: Any) -> Any:
     """int32 lanes as float32."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], ir.VectorType(ir.FloatType(), vector.count))
-
-    return Vector(types.float32, vector.count)(vector), emit
+    return builder.sitofp(vector, ir.VectorType(ir.FloatType(), vector.type.count))
 
 
-@intrinsic
-def push_byte(_: Any, packed: Any, vector: Any) -> Any:
+@vector_op()
+def push_byte(builder: Any, packed: Any, vector: Any) -> Any:
     """Shift int32 lanes down a byte, and put the lowest byte of each float32 lane on top."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        kind = args[0].type
-        top = builder.shl(builder.bitcast(args[1], kind), kind([24] * kind.count))
-        return builder.or_(builder.lshr(args[0], kind([8] * kind.count)), top)
-
-    return packed(packed, vector), emit
+    kind = packed.type
+    top = builder.shl(builder.bitcast(vector, kind), kind([24] * kind.count))
+    return builder.or_(builder.lshr(packed, kind([8] * kind.count)), top)
 
 
-@intrinsic
-def dot_bytes(_: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
+@vector_op()
+def dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
     """In each int32 lane, `sums` plus the dot product of four unsigned and four signed bytes."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        kind, result = args[2].type, args[2]
-        if FAST_BYTES:
-            part = ir.VectorType(_INT, 16)
-            instruction = cgutils.get_or_insert_function(
-                builder.module, ir.FunctionType(part, [part] * 3), "llvm.x86.avx512.vpdpbusd.512"
-            )
-            lanes = [list(range(at, at + 16)) for at in range(0, kind.count, 16)]
-            parts = [
-                builder.call(
-                    instruction, [_shuffle(builder, v, v, these) for v in (result, *args[:2])]
-                )
-                for these in lanes
-            ]
-            while len(parts) > 1:
-                joined = list(range(2 * parts[0].type.count))
-                parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], joined)]
-            return parts[0]
+    kind, part = sums.type, ir.VectorType(_INT, 16)
+    if not FAST_BYTES:
         top = kind([24] * kind.count)
         for byte in range(4):
-            a, b = (builder.shl(value, kind([8 * byte] * kind.count)) for value in args[:2])
-            result = builder.add(result, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
-        return result
+            a, b = (builder.shl(v, kind([8 * byte] * kind.count)) for v in (unsigned, signed))
+            sums = builder.add(sums, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
+        return sums
+    name, parts = "llvm.x86.avx512.vpdpbusd.512", []
+    vnni = cgutils.get_or_insert_function(builder.module, ir.FunctionType(part, [part] * 3), name)
+    for at in range(0, kind.count, 16):  # The instruction takes one register at a time.
+        args = [_shuffle(builder, v, v, [*range(at, at + 16)]) for v in (sums, unsigned, signed)]
+        parts.append(builder.call(vnni, args))
+    while len(parts) > 1:
+        joined = list(range(2 * parts[0].type.count))
+        parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], joined)]
+    return parts[0]
 
-    return sums(unsigned, signed, sums), emit
 
-
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
+@vector_op(lambda vector: vector.dtype)
+def total(builder: Any, vector: Any) -> Any:
     """The sum of the lanes, by halving."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, value, list(range(half)))
-            value = builder.fadd(low, _shuffle(builder, value, value, list(range(half, 2 * half))))
-        return builder.extract_element(value, _INT(0))
-
-    return vector.dtype(vector), emit
+    while (half := vector.type.count // 2) > 0:
+        low = _shuffle(builder, vector, vector, list(range(half)))
+        vector = builder.fadd(low, _shuffle(builder, vector, vector, list(range(half, 2 * half))))
+    return builder.extract_element(vector, _INT(0))
 
 
 @intrinsic

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -11,7 +10,7 @@ from numba.core import cgutils
 
 from .euclidean.gemm import larger
 from .jit import inlined
-from .simd import STEP, intrinsic, multiply_add, root, splat, where_less
+from .simd import STEP, multiply_add, root, splat, vector_op, where_less
 
 _LN2 = 0.6931471805599453
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # n * high is exact
@@ -20,24 +19,14 @@ _EXP = tuple(1 / math.factorial(i + 1) for i in range(12))
 _BITS = ir.VectorType(ir.IntType(64), STEP)
 
 
-def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
-    """An operation on two vectors, from the function that emits it."""
-
-    def typer(_: Any, a: Any, b: Any) -> Any:
-        return a(a, b), lambda _context, builder, _signature, args: build(builder, *args)
-
-    typer.__name__ = build.__name__
-    return intrinsic(typer)
-
-
-@_lanewise
+@vector_op()
 def separation(builder: Any, a: Any, b: Any) -> Any:
     """|a - b|."""
     bits = builder.bitcast(builder.fsub(a, b), _BITS)
     return builder.bitcast(builder.and_(bits, _BITS([2**63 - 1] * STEP)), a.type)
 
 
-@_lanewise
+@vector_op()
 def _rescaled(builder: Any, a: Any, b: Any) -> Any:
     """b times the power of two that brings it within a factor of about 1.5 of a."""
     a_bits, b_bits = builder.bitcast(a, _BITS), builder.bitcast(b, _BITS)
@@ -46,7 +35,7 @@ def _rescaled(builder: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.add(b_bits, binades), a.type)
 
 
-@_lanewise
+@vector_op()
 def _binades(builder: Any, a: Any, b: Any) -> Any:
     """log2(a / b), where that is a whole number."""
     gap = builder.sub(builder.bitcast(a, _BITS), builder.bitcast(b, _BITS))
@@ -54,23 +43,19 @@ def _binades(builder: Any, a: Any, b: Any) -> Any:
     return builder.sitofp(builder.trunc(whole, ir.VectorType(ir.IntType(32), STEP)), a.type)
 
 
-@_lanewise
+@vector_op()
 def _doubled(builder: Any, a: Any, b: Any) -> Any:
     """a * 2^n, where b holds n in its lowest bits."""
     exponent = builder.shl(builder.bitcast(b, _BITS), _BITS([52] * STEP))
     return builder.bitcast(builder.add(builder.bitcast(a, _BITS), exponent), a.type)
 
 
-def _greatest(_: Any, vector: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [args[0].type])
-        name = f"llvm.vector.reduce.fmax.v{STEP}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-    return vector.dtype(vector), emit
-
-
-greatest: Any = intrinsic(_greatest)  # the largest lane
+@vector_op(lambda vector: vector.dtype)
+def greatest(builder: Any, vector: Any) -> Any:
+    """The largest lane."""
+    kind = ir.FunctionType(ir.DoubleType(), [vector.type])
+    name = f"llvm.vector.reduce.fmax.v{STEP}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 
 @inlined

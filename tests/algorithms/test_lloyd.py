@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.cluster import KMeans as Peer
 
 from kmeans_spark.algorithms.checkpoints import Watch
-from kmeans_spark.algorithms.lloyd import Stop, begin, iterate, lloyd
+from kmeans_spark.algorithms.lloyd import Stop, begin, finish, lloyd
 from kmeans_spark.distances import Euclidean
 from kmeans_spark.distances.pruning import PRUNING
 from kmeans_spark.memory import MemoryRows
@@ -85,11 +85,17 @@ def test_moved_rows_are_counted_even_if_the_blocks_forget_their_state():
     rows = blobs(1000, 2, 1)[0]
     held = MemoryRows.of(rows, parts=2)
     runs = begin(held, Euclidean(), [rows[:5]])
-    for (run,) in iterate(held, Euclidean(), runs, Stop(6, 0, 1e-9)):
-        before, after = (squared_distances(rows, r.centres).argmin(axis=1) for r in (runs[0], run))
+
+    def check(now):
+        (run,) = now
+        before, after = (squared_distances(rows, r.centres).argmin(axis=1) for r in (seen[-1], run))
         assert run.history[-1]["moved"] == (before != after).sum()
-        runs = [run]
+        seen.append(run)
         held.blocks[len(run.history) % 2].memo.clear()
+
+    seen = list(runs)
+    finish(held, Euclidean(), runs, Stop(6, 0, 1e-9), check)
+    assert len(seen) == 7
 
 
 def test_runs_that_share_passes_end_as_they_do_alone():

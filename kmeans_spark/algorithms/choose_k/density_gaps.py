@@ -1,4 +1,4 @@
-"""Count the groups in a clustering that a thinning of the rows sets apart from all the others.
+"""Count the groups in a clustering that regions of low density separate from the others.
 
 Costs and likelihoods reward cutting any large group that is not round and Gaussian. But a cut
 through one group leaves the rows as dense at the boundary as on one side of it, where a boundary
@@ -18,12 +18,12 @@ from scipy.special import betainc
 from ...distances import Euclidean
 from ...rows import Array, Block, is_sparse
 
-_RIVALS = 12  # the nearest means, which bound a cluster's cell
+_NEIGHBOURS = 12  # the nearest means, which bound a cluster's cell
 _FACES = 6  # those of them whose boundaries are examined
 _BINS = 8  # from a mean to the boundary
 _WINDOWS = np.array([(4, 2), (4, 4), (2, 6), (1, 7)])  # bins around the mean, and at the boundary
 _DEPTH = 0.8  # a valley has less than this share of the density around the mean
-_CHANCE = 0.05  # of seeing so few rows where there is no valley
+_SIGNIFICANCE = 0.05  # of the test for a valley
 _CONTACT = 0.5  # a prism counts if it holds this share of what the cluster's fullest one holds
 _MEMBERS = 2000  # rows of one cluster are enough to show a valley
 _GRID_ROWS = 2000
@@ -40,26 +40,26 @@ def separate_groups(block: Block, labels: Array, means: Array) -> int:
         return 1
     order = np.argsort(labels, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(labels, minlength=k))[:-1])
-    rivals = _rivals(means)
-    faces = rivals[:, 1 : _FACES + 1]
+    neighbours = _neighbours(means)
+    faces = neighbours[:, 1 : _FACES + 1]
     # By cluster, face, moment (weight, squared weight), window (core, strip) and bin.
     counts = np.zeros((*faces.shape, 2, 2, _BINS + 1))
     for cluster, rows in enumerate(members):
         some = block[rows[:: -(-len(rows) // _MEMBERS)]]
         some.weights = some.weights * (block.weights[rows].sum() / some.weights.sum())
-        counts[cluster] = _histograms(some, means[rivals[cluster]], faces.shape[1])
+        counts[cluster] = _histograms(some, means[neighbours[cluster]], faces.shape[1])
     held = counts[:, :, 0, 0].sum(axis=-1)
     touching = held >= _CONTACT * held.max(axis=1, keepdims=True)
     source, face = np.nonzero(touching & ~_valleys(counts, faces))
     return _sinks(source, faces[source, face], k)
 
 
-def _rivals(means: Array) -> Array:
+def _neighbours(means: Array) -> Array:
     """For each mean: itself, and then the nearest others."""
     found = []
     for part, table in _EUCLIDEAN.tables(Block.of(means), means):
         table[np.arange(len(table)), np.arange(len(means))[part]] = -1
-        found.append(np.argsort(table, axis=1, kind="stable")[:, : _RIVALS + 1])
+        found.append(np.argsort(table, axis=1, kind="stable")[:, : _NEIGHBOURS + 1])
     return np.concatenate(found)
 
 
@@ -96,8 +96,8 @@ def _valleys(counts: Array, faces: Array) -> Array:
     core, strip, both = cores[:, :, 0], strips[:, :, 0], cores + strips
     with np.errstate(divide="ignore", invalid="ignore"):
         unit = both[:, :, 1] / both[:, :, 0]  # turns weight into an effective number of rows
-        chance = betainc(core / unit, strip / unit + 1, 1 / (1 + room))
-    return ((core > 0) & (chance < _CHANCE)).any(axis=-1)
+        p_value = betainc(core / unit, strip / unit + 1, 1 / (1 + room))
+    return ((core > 0) & (p_value < _SIGNIFICANCE)).any(axis=-1)
 
 
 def _sinks(source: Array, target: Array, k: int) -> int:
@@ -110,9 +110,9 @@ def _sinks(source: Array, target: Array, k: int) -> int:
 
 
 def smoothed(block: Block) -> Block:
-    """Rounded columns, such as ratings, spread over their steps, between which nothing can lie.
+    """Jitter rounded columns, such as ratings, so that the gaps between steps are no valleys.
 
-    A column of under four values is left alone: it names kinds rather than measuring.
+    A column of under four values is left alone: it is likely a category.
     """
     block = Block(block.rows, block.weights / block.weights.max(), block.keys)
     if is_sparse(block.rows):

@@ -106,7 +106,7 @@ class Judge:
 
 
 def _counted(groups: int, clusters: Partition) -> int:
-    """Groups count only where they are most of the clusters, strays of a row or two aside."""
+    """The groups, or 1 if they are at most half as many as the clusters of over two rows."""
     return groups if 2 * groups > np.count_nonzero(clusters.counts > 2) else 1
 
 

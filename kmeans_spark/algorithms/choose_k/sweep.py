@@ -79,37 +79,37 @@ def _search_among(ladder: Ladder, judge: Judge, plan: Plan, ks: list[int]) -> li
     for below, k in zip([0, *ks], ks, strict=False):
         if k in (ks[0], ks[-1]) or k - below > 2:
             _seed(ladder, replace(plan, refine=plan.refine and k - below > 2), k)
-    _settle(ladder, ks)
+    _from_neighbours(ladder, ks)
     if plan.refine:
         ladder.overshoot(ks)
-        _settle(ladder, ks)
+        _from_neighbours(ladder, ks)
     _polish(ladder, judge, plan, ks)
     # The sample may have fewer distinct rows than the data.
     return [filled(ladder.runs[max(j for j in ladder.runs if j <= k)].centres, k) for k in ks]
 
 
 def _search_freely(ladder: Ladder, judge: Judge, plan: Plan, room: int) -> list[Array]:
-    coarse = _automatic_ks(judge.pool.info.count, room)
+    grid = _automatic_ks(judge.pool.info.count, room)
     _seed(ladder, plan, 1)
-    ladder.climb(coarse)
-    ladder.descend(coarse)
+    ladder.climb(grid)
+    ladder.descend(grid)
     ladder.overshoot(range(_EVERY_K + 1))
-    ks: set[int] = set(coarse)
-    while not (near := _around(_best(ladder, judge), coarse)) <= ks:
+    ks: set[int] = set(grid)
+    while not (near := _around(_best(ladder, judge), grid)) <= ks:
         ks |= near
-        _settle(ladder, sorted(near))
+        _from_neighbours(ladder, sorted(near))
     _polish(ladder, judge, plan, sorted(near))
     best = _best(ladder, judge)
-    shown = [k for k in coarse if k <= max(10, min(2 * best, _EVERY_K), 1.5 * best)]
+    shown = [k for k in grid if k <= max(10, min(2 * best, _EVERY_K), 1.5 * best)]
     return [
         run.centres for k, run in sorted(ladder.runs.items()) if k in shown or abs(k - best) < 3
     ]
 
 
-def _around(k: int, coarse: list[int]) -> set[int]:
-    """Every value from the coarse step below k to the one above."""
-    low = max((j for j in coarse if j < k), default=k)
-    return set(range(low, min((j for j in coarse if j > k), default=k) + 1))
+def _around(k: int, grid: list[int]) -> set[int]:
+    """Every value from the grid step below k to the one above."""
+    low = max((j for j in grid if j < k), default=k)
+    return set(range(low, min((j for j in grid if j > k), default=k) + 1))
 
 
 def _seed(ladder: Ladder, plan: Plan, k: int) -> None:
@@ -117,7 +117,7 @@ def _seed(ladder: Ladder, plan: Plan, k: int) -> None:
         ladder.offer(centres)
 
 
-def _settle(ladder: Ladder, ks: Sequence[int]) -> None:
+def _from_neighbours(ladder: Ladder, ks: Sequence[int]) -> None:
     ladder.descend(ks)
     ladder.climb(ks)
     ladder.descend(ks)
@@ -126,7 +126,7 @@ def _settle(ladder: Ladder, ks: Sequence[int]) -> None:
 def _polish(ladder: Ladder, judge: Judge, plan: Plan, ks: Sequence[int]) -> None:
     if plan.refine:
         ladder.polish(_best(ladder, judge))
-        _settle(ladder, ks)
+        _from_neighbours(ladder, ks)
 
 
 def _best(ladder: Ladder, judge: Judge) -> int:

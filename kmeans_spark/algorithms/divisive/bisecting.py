@@ -7,7 +7,6 @@ be among the first k - 1, and the tree is then put in the order of one split at 
 from __future__ import annotations
 
 import heapq
-import io
 import uuid
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -61,13 +60,8 @@ class Tree:
         return Tree(numbers[splits], *(part[nodes] for part in by_node))
 
     def grown(self, split: Split) -> Tree:
-        added = (
-            split.ids,
-            split.centres,
-            split.tally.counts,
-            split.tally.weights,
-            split.tally.costs,
-        )
+        tally = split.tally
+        added = split.ids, split.centres, tally.counts, tally.weights, tally.costs
         return Tree(*map(np.concatenate, zip(self.arrays().values(), added, strict=True)))
 
     def descend(self, distance: Distance, block: Block, nodes: Array | None = None) -> Array:
@@ -93,9 +87,9 @@ class _Descent:
     fit: str
 
     def __call__(self, block: Block, state: State) -> Array:
-        known = state.pop("nodes") if state.pop("tree", None) == self.fit else None
-        nodes = self.tree.descend(self.distance, block, known)
-        state.update(tree=self.fit, nodes=nodes)
+        fit, known = state.get(_Descent, (None, None))
+        nodes = self.tree.descend(self.distance, block, known if fit == self.fit else None)
+        state[_Descent] = self.fit, nodes
         return nodes
 
 
@@ -109,9 +103,8 @@ class Bisecting:
 
     def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[Tree, Run]:
         """The tree, and its leaves with a record for each level."""
-        pool, name = search_sample(rows, distance, self.k, self.seed), uuid.uuid4().hex
-        saved = watch.checkpoints and watch.checkpoints.load(watch.fingerprint)
-        if saved:
+        sample, name = search_sample(rows, distance, self.k, self.seed), uuid.uuid4().hex
+        if saved := watch.saved():
             tree, stuck, costs, reason = _restored(saved)
             tree = replace(tree, centres=watch.narrowed(tree.centres))
         else:
@@ -119,18 +112,14 @@ class Bisecting:
         order = self._order(tree, stuck)
         while len(wanted := order[tree.first_child[order] == 0]):
             parents, seed = Parents(_Descent(tree, distance, name), wanted), (self.seed, len(costs))
-            split = halve(rows, pool, distance, parents, tree.centres[wanted], self.stop, seed)
+            split = halve(rows, sample, distance, parents, tree.centres[wanted], self.stop, seed)
             if split:
                 tree = tree.grown(split)
                 reason = reason if reason == "maxIter" else split.run.reason or reason
             stuck += wanted[tree.first_child[wanted] == 0].tolist()
             order = self._order(tree, stuck)
             costs.append(tree.only(order[tree.first_child[order] > 0]).run().cost)
-            if watch.checkpoints:
-                snapshot = partial(_snapshot, tree, stuck, costs, reason)
-                watch.checkpoints.save(watch.fingerprint, snapshot)
-            if watch.progress:
-                watch.progress(_history(costs)[-1])
+            watch.report(_history(costs)[-1], partial(_arrays, tree, stuck, costs, reason))
         tree = tree.only(order)
         return tree, tree.run(_history(costs), reason)
 
@@ -161,15 +150,12 @@ def _history(costs: list[float]) -> tuple[dict[str, Any], ...]:
     return tuple(record(level, cost) for level, cost in enumerate(costs, 1))
 
 
-def _snapshot(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> bytes:
-    buffer, arrays = io.BytesIO(), tree.arrays().values()
-    np.savez(buffer, np.array(stuck, np.int64), np.array(costs), *arrays, reason=np.array(reason))
-    return buffer.getvalue()
+def _arrays(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> dict[str, Any]:
+    parts = np.array(stuck, np.int64), costs, *tree.arrays().values()
+    return {"reason": reason} | {f"arr_{i}": part for i, part in enumerate(parts)}
 
 
-def _restored(snapshot: bytes) -> tuple[Tree, list[int], list[float], str]:
-    with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
-        saved = dict(archive)
+def _restored(saved: dict[str, Array]) -> tuple[Tree, list[int], list[float], str]:
     reason = str(saved.pop("reason", "unchanged"))
     stuck, costs, *arrays = saved.values()
     return Tree(*arrays), stuck.tolist(), costs.tolist(), reason

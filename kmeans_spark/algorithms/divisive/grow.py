@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...distances import Distance
-from ...rows import Array, Block, Rows, State, is_sparse
+from ...rows import Array, Block, Rows, State, is_sparse, slices
 from ..lloyd import Run, Stop, lloyd
 from ..repeats import Totals, totals
 from ..sampling import draw
 
-# Each row's cluster. The state may only speed it up. It must pickle.
+# Gives each row's cluster. It must pickle, and may use the state only to be faster.
 Router = Callable[[Block, State], Array]
 # The centres that the next level starts from, or None when the clustering is complete.
 Policy = Callable[[Rows, Run], Array | None]
@@ -76,9 +76,9 @@ class Parents:
         size = max(_PIECE_BYTES * len(block) // block.nbytes, 32 * len(self.ids))
         size = len(block) if is_sparse(block.rows) else size
         members = np.flatnonzero(places >= 0)
-        for first in range(0, len(members), size):
-            at = members[first : first + size]
-            piece = block[first : first + size] if len(members) == len(block) else block[at]
+        for part in slices(len(members), size):
+            at = members[part]
+            piece = block[part if len(members) == len(block) else at]
             yield at, piece, places[at]
 
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from ...distances import Distance
 from ...distances.ranking import nearest_others
-from ...rows import Array, Block, Rows, dense, is_sparse
+from ...rows import Array, Block, Rows, dense, is_sparse, slices
 from ..checkpoints import Watch
 from ..choose_k.sweep import judge_for, likeliest
 from ..fit import Plan, fit
@@ -42,26 +42,22 @@ class Isodata:
         `room` is the most centres that the search for separate groups may hold at once.
         """
         judge = judge_for(rows, distance, [max(self.most, 100)], self.seed)
-        pool, groups = judge.pool, None
+        sample, groups = judge.pool, None
         if self.k is None or len(self.thresholds) < 3:
             groups = likeliest(judge, distance, Plan(1, self.seed), room)
         found = len(groups.centres) if groups else 1
         k = self.k or min(found, self.most)
-        start = (
-            groups
-            if groups and found == k
-            else fit(pool, distance, Plan(k, self.seed, stop=SETTLE))
-        )
+        reuse = groups if found == k else None
+        start = reuse or fit(sample, distance, Plan(k, self.seed, stop=SETTLE))
         # Thresholds that suit the separate groups, or the start if the data has none.
         guide = groups if groups and found > 1 else start
-        rules = Rules.suiting(pool, distance, guide, rows.info.count, self.most, self.rounds)
+        rules = Rules.suiting(sample, distance, guide, rows.info.count, self.most, self.rounds)
         if (widest := self.thresholds.get("max_std")) is not None:
             # Halves of a cluster that is just too wide must not merge again.
             rules = replace(rules, merge_distance=min(rules.merge_distance, widest))
         rules = replace(rules, **self.thresholds)
-        (run,) = watch.lloyd(
-            rows, distance, lambda: [rules.apply(pool, distance, start, SETTLE).centres], self.stop
-        )
+        search = partial(rules.apply, sample, distance, start, SETTLE)
+        (run,) = watch.lloyd(rows, distance, lambda: [search().centres], self.stop)
         run = rules.apply(rows, distance, run, self.stop)
         return run.reordered(by_size(run.tally.counts)), k, rules
 
@@ -87,7 +83,7 @@ class Rules:
         return Rules(1.2 * widest, 0.7 * float(gap), int(np.ceil(small)), count, most, rounds)
 
     def apply(self, rows: Rows, distance: Distance, run: Run, stop: Stop) -> Run:
-        """Settle under the rules. No cluster of the result is too small, or too near another.
+        """Iterate under the rules. No cluster of the result is too small, or too near another.
 
         Splits and merges can undo each other. So splitting ends when a state comes round again
         or the rounds run out, and every step after that removes a cluster.
@@ -106,12 +102,8 @@ class Rules:
         ids = np.flatnonzero(wide)[np.argsort(-tally.costs[wide], kind="stable")][:room]
         steps = np.zeros((len(ids), spreads.shape[1]))
         steps[np.arange(len(ids)), spreads[ids].argmax(axis=1)] = widest[ids] / 2
-        parts = [
-            np.delete(run.centres, ids, axis=0),
-            run.centres[ids] - steps,
-            run.centres[ids] + steps,
-        ]
-        return np.concatenate(parts) if len(ids) else None
+        whole, split = np.delete(run.centres, ids, axis=0), run.centres[ids]
+        return np.concatenate([whole, split - steps, split + steps]) if len(ids) else None
 
     def _fewer(self, distance: Distance, run: Run) -> Array | None:
         """The centres after discarding or, failing that, merging; None if neither applies."""
@@ -149,7 +141,6 @@ def _column_squares(block: Block, shared: tuple[Distance, Array, int | None]) ->
         sums, squares = (dense(members.T @ x) for x in (block.rows, block.rows * block.rows))
         return squares - centres * (2 * sums - centres * members.sum(axis=0)[:, None])
     squares, size = np.zeros_like(centres), max(len(centres), _PIECE_VALUES // centres.shape[1])
-    for first in range(0, len(block), size):
-        part = slice(first, first + size)
+    for part in slices(len(block), size):
         squares += members[part].T @ np.square(block.rows[part] - centres[labels[part]])
     return squares

@@ -1,4 +1,4 @@
-"""The codebook design of Linde, Buzo and Gray (1980): perturb every centre in two, and settle."""
+"""The codebook design of Linde, Buzo and Gray (1980): split every centre, and run Lloyd."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from ...distances import Distance
 from ...distances.family import Step
-from ...distances.lp.chebyshev import Radii
 from ...rows import Array, Block, Rows
 from ..checkpoints import Watch
 from ..fit import search_sample
@@ -41,14 +40,14 @@ class Codebook:
 
     def _search(self, rows: Rows, distance: Distance) -> Array:
         k = min(self.k, _SAMPLED_K) if self.distortion else self.k
-        pool = search_sample(rows, distance, k, self.seed)
-        count = pool.info.count
+        sample = search_sample(rows, distance, k, self.seed)
+        count = sample.info.count
         limit = self.k if count == totals(rows).distinct else max(1, count // _ROWS_A_CENTRE)
         # Levels on the sample keep to powers of two, unless they go all the way.
         early = self if self.k <= limit else replace(self, k=2 ** (limit.bit_length() - 1))
         policy = partial(early._doubled, distance)
-        centres = last(grow(pool, distance, whole(pool, distance), policy, SETTLE)).centres
-        return improve(pool, distance, centres, self.seed) if self.refine else centres
+        centres = last(grow(sample, distance, whole(sample, distance), policy, SETTLE)).centres
+        return improve(sample, distance, centres, self.seed) if self.refine else centres
 
     def _doubled(self, distance: Distance, rows: Rows, run: Run) -> Array | None:
         """Each centre and a twin; where that would pass k, only the costliest get one."""
@@ -67,8 +66,7 @@ class Codebook:
 
 def mean_cost(rows: Rows, distance: Distance, run: Run) -> float:
     """The distortion. It takes a pass where the run's cost is the largest row's, not the sum."""
-    summed = not isinstance(run.tally, Radii)
-    total = run.cost if summed else rows.aggregate(_total_cost, (distance, run.step))
+    total = run.cost if run.tally.additive else rows.aggregate(_total_cost, (distance, run.step))
     return total / float(run.tally.weights.sum())
 
 

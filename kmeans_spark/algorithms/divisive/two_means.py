@@ -91,16 +91,16 @@ class Split:
 
 def halve(
     rows: Rows,
-    pool: Rows,
+    sample: Rows,
     distance: Distance,
     parents: Parents,
     centres: Array,
     stop: Stop,
     seed: Any,
 ) -> Split | None:
-    """Split every parent that has two different rows: search on `pool`, and finish on `rows`."""
-    pairs, found = _search(pool, distance, parents, centres, seed)
-    if not found.all() and pool.info.count < rows.info.count:
+    """Split every parent that has two different rows: search on `sample`, and finish on `rows`."""
+    pairs, found = _search(sample, distance, parents, centres, seed)
+    if not found.all() and sample.info.count < rows.info.count:
         missed = ~found
         pairs[missed], found[missed] = _pairs(
             rows, distance, parents[missed], centres[missed], seed
@@ -125,14 +125,14 @@ def _pairs(
 
 
 def _search(
-    pool: Rows, distance: Distance, parents: Parents, centres: Array, seed: Any
+    sample: Rows, distance: Distance, parents: Parents, centres: Array, seed: Any
 ) -> tuple[Array, Array]:
     """As `_pairs`, but the best of a few runs of 2-means, parent by parent."""
-    seeds = [_pairs(pool, distance, parents, centres, (seed, trial)) for trial in range(_TRIALS)]
+    seeds = [_pairs(sample, distance, parents, centres, (seed, trial)) for trial in range(_TRIALS)]
     pairs, found = seeds[0][0], np.all([mask for _, mask in seeds], axis=0)
     if found.any():
         family = Halves(distance, parents[found])
-        runs = lloyd(pool, family, [start[found] for start, _ in seeds], _SEARCH)
+        runs = lloyd(sample, family, [start[found] for start, _ in seeds], _SEARCH)
         pairs[found] = best_of_each(runs)
     return pairs, found
 

@@ -43,12 +43,12 @@ class Search:
 
     def _finalists(self, rows: Rows, distance: Distance) -> list[Array]:
         most = max(self.least, min(self.most, max(rows.info.count // _ROWS_A_CLUSTER, 2)))
-        pool = counting_sample(rows, distance, most, self.seed)
-        ladder = Ladder(pool, distance, self.seed)
-        (first,) = starts(pool, distance, Plan(self.least, self.seed, refine=False))
+        sample = counting_sample(rows, distance, most, self.seed)
+        ladder = Ladder(sample, distance, self.seed)
+        (first,) = starts(sample, distance, Plan(self.least, self.seed, refine=False))
         ladder.offer(first)
         (start,) = ladder.runs.values()
-        for run in grow(pool, distance, start, partial(self._split, distance, most), SETTLE):
+        for run in grow(sample, distance, start, partial(self._split, distance, most), SETTLE):
             ladder.keep(run)
         # Levels skip values of k, and keep the mistakes of their splits: work down from above.
         levels, tried = sorted(ladder.runs), set()

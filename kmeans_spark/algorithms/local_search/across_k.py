@@ -12,7 +12,7 @@ from ..lloyd import Run, Stop, lloyd
 from ..seeding.kmeans_pp import extend
 from .breathing import improve, survivors
 
-SETTLE = Stop(max_iter=20, tol=3e-3)
+SETTLE = Stop(max_iter=20, tol=3e-3)  # close enough to convergence to compare runs
 
 
 @dataclass

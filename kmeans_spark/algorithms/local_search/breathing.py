@@ -7,65 +7,57 @@ from typing import Any
 import numpy as np
 
 from ...distances import Distance
+from ...distances.base import Searchable
 from ...rows import Array, Block, Rows, salt, steady
 from ..divisive.grow import Nearest, Parents, draw_each
 from ..lloyd import Run, Stop, lloyd
-from ..seeding.kmeans_pp import extend, scan_work
+from ..seeding.kmeans_pp import BATCH_DIVISOR, extend, scan_work
 
 _PROGRESS = 1e-4  # a smaller relative gain does not count as one
-_RETURNS = 16  # cycles that must all lead back to the best, to show that it has no rival
-_UPHILL = 0.15  # of one cluster's mean cost
-# Effort, in the units of `scan_work`: this many passes, but within these limits.
-_PASSES, _LEAST, _MOST = 100, 1.5e11, 4e12
+_UPHILL = 0.15  # of one cluster's mean cost: a run that is worse by less is still searched from
+# Failures in a row that end the search: few if all lead back to the best run, which then has no
+# rival; otherwise more for each centre, up to a limit.
+_RETURNS, _FAILURES_A_CENTRE, _MOST_FAILURES = 16, 15, 150
+# A cycle adds at most an eighth of the centres, within these limits: more would undo the rest.
+_DEPTH_DIVISOR, _LEAST_DEPTH, _MOST_DEPTH = 8, 5, 500
+_CYCLE_PASSES = 4  # besides the iterations: two first assignments, the additions, the removals
+_JITTER = 0.7  # Costs are ranked times a random factor from this to 1, so that retries differ.
+_SPLIT_STEP = 0.01  # of the way to a row: enough to break the tie, and to leave other clusters be
+_CANDIDATES = 3  # for each centre to remove, since some are spared as neighbours
+
+# The budget, in the units of `scan_work`: this many passes, but within these limits.
+_PASSES, _LEAST_WORK, _MOST_WORK = 100, 1.5e11, 4e12
+_ROW_OVERHEAD, _PASS_OVERHEAD = 1500, 2e7
+_SMALL_K, _SMALL_N = 30, 20_000  # Below both, fewer cycles do: down to a third of the least work.
+_MANY_PAIRS = 2.5e6  # Above this k * n, pruning makes passes cheap: up to four times that work.
+_RUNS, _ITERATIONS = 15, (2, 25)  # Lloyd's runs are cut short so that the budget allows this many.
+_TOL = 2e-3  # for one centre: a swap moves only a few, but the shift is a mean over all
 
 
-def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
+def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
     """Centres of no higher cost. Many passes, so meant for the driver's sample.
 
-    A cycle adds `depth` centres, settles, removes as many where they are missed least, and settles
-    again. Centres are added by splitting costly clusters, or on far rows: in many dimensions a
-    centre on a row attracts no other, while only a row can reach a small far group. Each failure
-    changes to the other way and lowers the depth, which starts over at zero. Clear-cut groups end
-    the search early, since no cycle finds another minimum.
+    A cycle adds `depth` centres, runs Lloyd, removes as many where they are missed least, and runs
+    Lloyd again. Centres are added by splitting costly clusters, or on far rows: in many dimensions
+    a centre on a row attracts no other, while only a row can reach a small far group.
     """
     k = len(centres)
-    work = scan_work(rows, k) + 1500 * rows.info.count + 2e7  # with a row's and a pass's overhead
-    work *= distance.effort
-    # A small problem needs few cycles. Many centres need more, and pruning cheapens their passes.
-    n = rows.info.count
-    least = _LEAST * np.clip(max(k / 30, n / 20_000), 1 / 3, 1) * np.clip(k * n / 2.5e6, 1, 4)
-    passes = np.clip(_PASSES * work, least, _MOST) / work
-    # A swap moves only a few centres, and the tolerance is on the mean over all of them.
-    settle = Stop(int(np.clip(passes / 15, 2, 25)), 2e-3 / k)
-    (best,) = lloyd(rows, distance, [centres], settle)
+    passes = _budget(rows, k, family.effort)
+    stop = Stop(int(np.clip(passes / _RUNS, *_ITERATIONS)), _TOL / k)
+    (best,) = lloyd(rows, family, [centres], stop)
     if len(best.centres) < max(k, 2):
         return best.centres
-    current, deepest = best, min(k, max(5, k // 8), 500)
-    depth, cycle, failures, patience, splitting = deepest, 0, 0, _RETURNS, True
-    while passes > 2 * settle.max_iter and best.cost > 0 and failures < patience:
+    current, run, schedule, cycle = best, best, _Schedule(k), 0
+    while passes > 2 * stop.max_iter and best.cost > 0 and schedule.failures < schedule.patience:
         cycle += 1
-        if splitting:
-            more = split_costliest(rows, distance, current, depth, (seed, cycle))
-        else:
-            more = extend(rows, distance, current.centres, k + depth, (seed, cycle))
-        (grown,) = lloyd(rows, distance, [more], settle)
-        fewer = grown.centres[survivors(rows, distance, grown.centres, k)]
-        (run,) = lloyd(rows, distance, [fewer], settle)
-        passes -= (
-            len(grown.history)
-            + len(run.history)
-            + 4
-            + (0 if splitting else min(depth, 1 + 16 * depth // k))
-        )
+        more, spent = schedule.added(rows, family.capped(run.tally), current, (seed, cycle))
+        (grown,) = lloyd(rows, family, [more], stop)
+        kept = survivors(rows, family.capped(grown.tally), grown.centres, k)
+        (run,) = lloyd(rows, family, [grown.centres[kept]], stop)
+        passes -= len(grown.history) + len(run.history) + _CYCLE_PASSES + spent
         if len(run.centres) < k:
             break
-        if run.cost < best.cost * (1 - _PROGRESS):
-            failures, patience = 0, _RETURNS
-        else:
-            if run.cost > best.cost * (1 + _PROGRESS):
-                patience = min(15 * k, 150)
-            failures, depth = failures + 1, depth * 2 // 3 or deepest
-            splitting = not splitting
+        schedule.update(run.cost, best.cost)
         # Wandering a little uphill leads out of minima that no single cycle can leave.
         if run.cost < best.cost * (1 + _UPHILL / k):
             current = run
@@ -74,13 +66,46 @@ def improve(rows: Rows, distance: Distance, centres: Array, seed: Any) -> Array:
     return best.centres
 
 
+def _budget(rows: Rows, k: int, effort: float) -> float:
+    """The number of passes that the search may take."""
+    n = rows.info.count
+    work = (scan_work(rows, k) + _ROW_OVERHEAD * n + _PASS_OVERHEAD) * effort
+    least = _LEAST_WORK * np.clip(max(k / _SMALL_K, n / _SMALL_N), 1 / 3, 1)
+    least *= np.clip(k * n / _MANY_PAIRS, 1, 4)
+    return np.clip(_PASSES * work, least, _MOST_WORK) / work
+
+
+class _Schedule:
+    """How the next cycle adds centres. A failure changes the way, and lowers their number."""
+
+    def __init__(self, k: int) -> None:
+        self.k, self.splitting, self.failures, self.patience = k, True, 0, _RETURNS
+        self.depth = self.deepest = min(k, max(_LEAST_DEPTH, k // _DEPTH_DIVISOR), _MOST_DEPTH)
+
+    def added(self, rows: Rows, distance: Distance, run: Run, seed: Any) -> tuple[Array, int]:
+        """The run's centres and `depth` more, and about how many extra passes that took."""
+        if self.splitting:
+            return split_costliest(rows, distance, run, self.depth, seed), 0
+        rounds = min(self.depth, 1 + BATCH_DIVISOR * self.depth // self.k)
+        return extend(rows, distance, run.centres, self.k + self.depth, seed), rounds
+
+    def update(self, cost: float, best: float) -> None:
+        if cost < best * (1 - _PROGRESS):
+            self.failures, self.patience = 0, _RETURNS
+            return
+        if cost > best * (1 + _PROGRESS):
+            self.patience = min(_FAILURES_A_CENTRE * self.k, _MOST_FAILURES)
+        self.failures, self.splitting = self.failures + 1, not self.splitting
+        self.depth = self.depth * 2 // 3 or self.deepest
+
+
 def split_costliest(rows: Rows, distance: Distance, run: Run, count: int, seed: Any) -> Array:
     """Add a centre beside each of `count` costly ones, a small step towards one of its rows."""
-    luck = np.random.default_rng(salt(seed)).uniform(0.7, 1, len(run.centres))
-    chosen = np.argsort(-run.tally.costs * luck, kind="stable")[:count]
+    jitter = np.random.default_rng(salt(seed)).uniform(_JITTER, 1, len(run.centres))
+    chosen = np.argsort(-run.tally.costs * jitter, kind="stable")[:count]
     old, parents = run.centres[chosen], Parents(Nearest(distance, run.centres), chosen)
     drawn, found = draw_each(rows, distance, parents, old, seed)
-    return np.concatenate([run.centres, distance.prepare(old + 0.01 * (drawn - old))[found]])
+    return np.concatenate([run.centres, distance.prepare(old + _SPLIT_STEP * (drawn - old))[found]])
 
 
 def survivors(rows: Rows, distance: Distance, centres: Array, k: int) -> Array:
@@ -88,10 +113,10 @@ def survivors(rows: Rows, distance: Distance, centres: Array, k: int) -> Array:
     alive = np.arange(len(centres))
     while len(alive) > k:
         present = centres[alive]
-        loss = steady(rows.aggregate(_losses, (distance, present)))
+        loss = steady(rows.aggregate(distance.removal_losses, present))
         gone, spared = np.zeros((2, len(alive)), bool)
         # A removed centre's neighbour takes over its rows, so that one's loss is out of date.
-        weakest = np.argsort(loss, kind="stable")[: 3 * (len(alive) - k)]
+        weakest = np.argsort(loss, kind="stable")[: _CANDIDATES * (len(alive) - k)]
         for part, table in distance.tables(Block.of(present[weakest]), present):
             for c, costs in zip(weakest[part], steady(table), strict=True):
                 if not spared[c] and gone.sum() < len(alive) - k:
@@ -99,9 +124,3 @@ def survivors(rows: Rows, distance: Distance, centres: Array, k: int) -> Array:
                     spared[np.where(gone, np.inf, costs).argmin()] = True
         alive = alive[~gone]
     return alive
-
-
-def _losses(block: Block, shared: tuple[Distance, Array]) -> Array:
-    distance, centres = shared
-    labels, margins = distance.margins(block, centres)
-    return np.bincount(labels, block.weights * margins, len(centres))

@@ -11,6 +11,7 @@ from ...rows import Array, Block, Rows, steady
 from ..sampling import draw
 from .seeds import Seeds
 
+BATCH_DIVISOR = 16  # A round adds one centre for every so many present.
 _TRIAL_WORK = 2e11  # past this, fewer candidates are tried for each centre
 
 
@@ -31,14 +32,14 @@ def kmeans_plus_plus(rows: Rows, distance: Distance, k: int, seed: Any) -> Array
 def extend(rows: Rows, distance: Distance, centres: Array, k: int, seed: Any) -> Array:
     """Add centres until there are k. Two passes a round, so meant for the driver's sample.
 
-    Once there are many, a round adds one for every 16 present: they seldom compete for rows,
-    and the number of rounds grows with log k.
+    Once there are many, a round adds several: they seldom compete for rows, and the
+    number of rounds grows with log k.
     """
     affordable = _TRIAL_WORK / max(1, scan_work(rows, k - len(centres)))
     trials = int(np.clip(affordable, 2, 2 + np.log(k)))
     seeds = Seeds(distance, centres)
     while (count := len(seeds)) < k:
-        batch = min(k - count, max(1, count // 16))
+        batch = min(k - count, max(1, count // BATCH_DIVISOR))
         drawn, costs = seeds.draw_far(rows, batch * trials, (seed, count))
         if not len(drawn):
             break
@@ -59,7 +60,7 @@ def _gains(block: Block, shared: tuple[Distance, Seeds, Array]) -> Array:
 
 
 def _apart(distance: Distance, drawn: Block, candidates: Array, present: Array) -> Array:
-    """Mask the candidates that no better one would serve at half their present cost."""
+    """Which candidates, best first, to keep: not those whose cost an earlier one would halve."""
     keep, places = np.empty(len(drawn), bool), np.arange(len(drawn))
     for part, table in distance.tables(drawn, candidates):
         served = (steady(table) < steady(0.5 * present[part, None])) & (places < places[part, None])

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...distances import Distance
-from ...kernels.hashing import row_hashes
 from ...memory import MemoryRows
 from ...rows import Array, Block, Rows, salt
 from ..lloyd import Stop, lloyd
 from ..sampling import capacity, draw, sample
+from .kmeans_parallel import kmeans_parallel
 from .kmeans_pp import extend, kmeans_plus_plus
-from .seeds import Seeds
 
 _SUBSETS = 10
 _ROUGH = Stop(max_iter=20, tol=1e-3)
@@ -35,7 +34,8 @@ class Seeding:
         return self.mode == "k-means++"  # It takes two passes a round.
 
     def centres(self, rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
-        return filled(SEEDINGS[self.mode](rows, distance, k, seed, self), k)
+        options = (self.steps, self.oversampling) if self.mode == "k-means||" else ()
+        return filled(SEEDINGS[self.mode](rows, distance, k, seed, *options), k)
 
 
 def filled(centres: Array, k: int) -> Array:
@@ -43,41 +43,11 @@ def filled(centres: Array, k: int) -> Array:
     return np.concatenate([centres, np.repeat(centres[:1], k - len(centres), axis=0)])
 
 
-def _parallel(rows: Rows, distance: Distance, k: int, seed: Any, how: Seeding) -> Array:
-    """k-means|| (Bahmani et al. 2012): a few rounds of far rows, weighted and reclustered."""
-    size = max(1, capacity(rows, round(how.oversampling * k * how.steps)) // how.steps)
-    chosen = draw(rows, 1, seed)
-    candidates = Seeds(distance, distance.as_centres(chosen.rows))
-    for done in range(how.steps + 20):  # More rounds than asked for only if k needs them.
-        wanted = size if done < how.steps else k - len(chosen)
-        if wanted <= 0:
-            break
-        far = candidates.draw_far(rows, max(size, wanted), (seed, "round", done))[0]
-        if not len(far):
-            break
-        far = far[np.sort(np.unique(row_hashes(far.rows), return_index=True)[1])]
-        chosen, candidates = Block.join([chosen, far]), candidates.plus(far.rows)
-    weights = rows.aggregate(_attracted, candidates)
-    used = weights > 0
-    pool = MemoryRows.split(Block(chosen.rows[used], weights[used], chosen.keys[used]))
-    # No iterations on the candidates: they would leave some seeds as means and others as single
-    # rows, and in many dimensions the means then take every row.
-    return kmeans_plus_plus(pool, distance, k, (seed, "recluster"))
-
-
-def _attracted(block: Block, candidates: Seeds) -> Array:
-    return np.bincount(candidates.nearest(block)[0], block.weights, len(candidates))
-
-
-def _random(rows: Rows, distance: Distance, k: int, seed: Any, _: Seeding) -> Array:
+def _random(rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
     return distance.as_centres(draw(rows, k, seed).rows)
 
 
-def _greedy(rows: Rows, distance: Distance, k: int, seed: Any, _: Seeding) -> Array:
-    return kmeans_plus_plus(rows, distance, k, seed)
-
-
-def _subsample(rows: Rows, distance: Distance, k: int, seed: Any, _: Seeding) -> Array:
+def _subsample(rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
     """Cluster small subsets, then their centres, from each solution (Bradley and Fayyad 1998)."""
     block = sample(rows, _SUBSETS * max(20 * k, 200), seed)
     subsets = max(1, min(_SUBSETS, len(block) // (2 * k)))
@@ -91,16 +61,16 @@ def _subsample(rows: Rows, distance: Distance, k: int, seed: Any, _: Seeding) ->
     return extend(pool, distance, best.centres, k, seed)
 
 
-def _perturb(rows: Rows, distance: Distance, k: int, seed: Any, _: Seeding) -> Array:
+def _perturb(rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
     """The global mean, disturbed k times (Thiesson et al. 1997) within the columns' ranges."""
     info, random = rows.info, np.random.default_rng(salt(seed))
     noise = 0.1 * np.sqrt(info.variance) * random.standard_normal((k, info.width))
     return distance.as_centres(distance.prepare(np.clip(info.mean + noise, info.low, info.high)))
 
 
-SEEDINGS: dict[str, Callable[[Rows, Distance, int, Any, Seeding], Array]] = {
-    "k-means||": _parallel,
-    "k-means++": _greedy,
+SEEDINGS: dict[str, Callable[..., Array]] = {
+    "k-means||": kmeans_parallel,
+    "k-means++": kmeans_plus_plus,
     "random": _random,
     "subsample": _subsample,
     "perturb": _perturb,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...distances.family import Family
-from ...rows import Array, Block, Matrix, Rows
+from ...rows import Array, Block, Matrix, Rows, slices
 from ..sampling import lowest, race
 
-_SLOT = 1
+_SLOT = 1  # Slot 0 has the bounds of the run whose centres are being added to.
 _DENSE_CELLS = 1 << 22  # added rows become dense centres this many values at a time
 
 
@@ -37,21 +37,20 @@ class Seeds:
     def nearest(self, block: Block) -> tuple[Array, Array]:
         """Labels and costs, valid until the next call."""
         with block.state(_SLOT) as state:
-            if state.get("seeds") != self.name or state["rounds"] > len(self.added):
+            name, rounds, labels, costs = state.get(Seeds, (None, 0, None, None))
+            if name != self.name or rounds > len(self.added):
                 labels, costs = self.family.nearest(block, self.first, 0)
+                rounds, labels = 0, labels.copy()
                 state.clear()
-                state.update(seeds=self.name, rounds=0, labels=labels.copy(), costs=costs)
-            labels, costs = state["labels"], state["costs"]
-            offset = len(replace(self, added=self.added[: state["rounds"]]))
-            size = max(1, _DENSE_CELLS // self.first.shape[1])
-            for rows in self.added[state["rounds"] :]:
-                for start in range(0, rows.shape[0], size):
-                    centres = self.family.as_centres(rows[start : start + size])
+            offset = len(replace(self, added=self.added[:rounds]))
+            for rows in self.added[rounds:]:
+                for part in slices(rows.shape[0], _DENSE_CELLS // self.first.shape[1]):
+                    centres = self.family.as_centres(rows[part])
                     found, cost = self.family.nearest(block, centres)
                     better = np.flatnonzero(cost < costs)
                     labels[better], costs[better] = found[better] + offset, cost[better]
                     offset += len(centres)
-            state["rounds"] = len(self.added)
+            state[Seeds] = self.name, len(self.added), labels, costs
         return labels, costs
 
     def draw_far(self, rows: Rows, size: int, seed: Any) -> tuple[Block, Array]:

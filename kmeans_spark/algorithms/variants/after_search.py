@@ -39,16 +39,16 @@ def fit_after_search(
 
 
 def presettled(rows: Rows, distance: Distance, family: Family, centres: Array, plan: Plan) -> Array:
-    """For a family whose centres creep: a start that has done most of that on the search sample."""
+    """For a family that converges slowly: the centres after its loop on the search sample."""
     if not plan.refine:
         return centres
-    pool = search_sample(rows, distance, len(centres), plan.seed)
-    if 2 * pool.info.count > rows.info.count or scan_work(pool, len(centres)) > _MOST_WORK:
+    sample = search_sample(rows, distance, len(centres), plan.seed)
+    if 2 * sample.info.count > rows.info.count or scan_work(sample, len(centres)) > _MOST_WORK:
         return centres
-    return settled(pool, family, centres, plan.stop)
+    return settled(sample, family, centres, plan.stop)
 
 
-def settled(pool: Rows, family: Family, centres: Array, stop: Stop) -> Array:
+def settled(sample: Rows, family: Family, centres: Array, stop: Stop) -> Array:
     """The centres after the loop on a sample; as they were, if the sample cannot fill them all."""
-    (run,) = lloyd(pool, family, [centres], stop)
+    (run,) = lloyd(sample, family, [centres], stop)
     return run.centres if len(run.centres) == len(centres) else centres

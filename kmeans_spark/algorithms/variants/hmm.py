@@ -9,7 +9,7 @@ import numpy as np
 
 from ...distances.family import Family, Step, Tally
 from ...kernels.hmm import Models, expected_counts, log_likelihoods
-from ...rows import Array, Block, Matrix, Rows, State
+from ...rows import Array, Block, Matrix, Rows, State, slices
 
 # This share of every distribution is spread evenly, so that no sequence is impossible.
 SMOOTHING = 1e-6
@@ -71,8 +71,7 @@ class HiddenMarkov(Family):
     def tables(self, rows: Matrix, centres: Array) -> Iterator[Array]:
         """Log-likelihoods under every model, a bounded slice of rows at a time."""
         models, size = self._models(centres), max(256, _TABLE_CELLS // len(centres))
-        for first in range(0, rows.shape[0], size):
-            yield log_likelihoods(rows, slice(first, first + size), models)
+        return (log_likelihoods(rows, part, models) for part in slices(rows.shape[0], size))
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
         if len(centres) == 1:
@@ -81,8 +80,11 @@ class HiddenMarkov(Family):
         return np.concatenate(best).astype(np.int32)
 
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        # The counts go unused: only repairs and the search ask for costs alone.
-        return -expected_counts(block.rows, block.weights, labels, self._models(centres))[1]
+        costs = np.empty(len(block))
+        for c in np.unique(labels):
+            own = np.flatnonzero(labels == c)
+            costs[own] = -np.concatenate(list(self.tables(block.rows[own], centres[[c]])))[:, 0]
+        return costs
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
         labels = self.assign(block, centres, state)

@@ -22,6 +22,7 @@ from ..divisive.two_means import best_of_each
 from ..lloyd import Run, Stop, lloyd
 from ..local_search.across_k import Ladder
 from ..numbering import by_size
+from ..pca import principal_scores
 from ..sampling import sample
 from ..seeding.kmeans_pp import kmeans_plus_plus
 from .after_search import settled
@@ -37,7 +38,7 @@ _PROGRESS = 2e-4  # a cycle that gains less than this share of the cost is the l
 _SWAPS = 50  # the most, in making a first partition
 _BINS = 256  # for each kind of count in a profile
 _LAGS = (1, 0, 3, None)  # the ways to make a first partition, in the order tried
-_GLANCE, _SETTLE = Stop(max_iter=12, tol=1e-4), Stop(max_iter=40, tol=2e-5)
+_BRIEF, _THOROUGH = Stop(max_iter=12, tol=1e-4), Stop(max_iter=40, tol=2e-5)
 
 
 def fit_sequences(
@@ -46,10 +47,10 @@ def fit_sequences(
     def start() -> list[Array]:
         block = _sample(rows, k, seed)
         models = _searched(block, family, min(k, len(block)), seed, tries)
-        # Models creep for many iterations, and most of those can be taken on a larger sample.
+        # Models converge slowly, over many iterations, most of which can be on a larger sample.
         size = int(_SETTLING_SCORES / (len(models) + _REFIT_SCORES) / _mean_length(rows))
         if 2 * len(block) <= size <= rows.info.count // 2:
-            models = settled(_pool(sample(rows, size, (seed, "settle"))), family, models, stop)
+            models = settled(_in_memory(sample(rows, size, (seed, "settle"))), family, models, stop)
         return [models]
 
     (run,) = watch.lloyd(rows, family, start, stop)
@@ -57,24 +58,25 @@ def fit_sequences(
 
 
 def _searched(block: Block, family: HiddenMarkov, k: int, seed: Any, tries: int) -> Array:
-    pool, runs = _pool(block), []
+    rows, runs = _in_memory(block), []
     # One model with spare states can hold several kinds of sequence, and then any partition fits
     # about as well. So a later one must win by more than overfitting gives: a nat a parameter.
-    chance = k * family.parameters * float(block.weights.mean())
+    overfit = k * family.parameters * float(block.weights.mean())
 
     def better(present: Run, rival: Run) -> Run:
-        return rival if rival.cost < present.cost - chance else present
+        return rival if rival.cost < present.cost - overfit else present
 
     for attempt in range(tries if k > 1 else 1):
         labels = _divided(block, family, k, (seed, attempt), _LAGS[attempt % len(_LAGS)])
         models = _fitted(block, labels, family, (seed, attempt), 2)
-        runs += lloyd(pool, family, [models], _GLANCE)
-    (best,) = lloyd(pool, family, [reduce(better, runs).centres], _SETTLE)
+        runs += lloyd(rows, family, [models], _BRIEF)
+    (best,) = lloyd(rows, family, [reduce(better, runs).centres], _THOROUGH)
     for cycle in range(min(2 + k, _CYCLES)):
         before = best.cost
         for change in (_afresh, _exchanged):
+            # The functions' names seed the draws, so renaming one changes the results.
             models = change(block, family, best.centres, k, (seed, cycle, change.__name__))
-            (run,) = lloyd(pool, family, [models], _SETTLE)
+            (run,) = lloyd(rows, family, [models], _THOROUGH)
             best = (
                 better(best, run) if change is _exchanged else min(best, run, key=lambda r: r.cost)
             )
@@ -96,7 +98,7 @@ def _mean_length(rows: Rows) -> float:
     return rows.info.nbytes / rows.info.count / _SYMBOL_BYTES
 
 
-def _pool(block: Block) -> MemoryRows:
+def _in_memory(block: Block) -> MemoryRows:
     """A symbol takes longer than a number, so a second thread pays sooner, if lanes stay full."""
     return MemoryRows.split(block, 2 if len(block) >= 32 * LANES else None)
 
@@ -105,18 +107,19 @@ def _divided(block: Block, family: HiddenMarkov, k: int, seed: Any, lags: int | 
     """Labels of up to k parts, none empty: by k-means on profiles, or with no `lags` at random."""
     if lags is None:
         return np.argsort(block.uniform(seed)) % k
-    profiles = Block(_denoised(_profiles(block, family, lags), k + 2), block.weights, block.keys)
-    pool, distance = MemoryRows.split(profiles), Euclidean()
+    points = principal_scores(_profiles(block, family, lags), k + 2)  # The rest is noise.
+    profiles = Block(points, block.weights, block.keys)
+    rows, distance = MemoryRows.split(profiles), Euclidean()
     # The parts are only a start, so a few swaps of centres do instead of a whole search.
-    ladder = Ladder(pool, distance, seed)
-    ladder.offer(kmeans_plus_plus(pool, distance, k, seed))
+    ladder = Ladder(rows, distance, seed)
+    ladder.offer(kmeans_plus_plus(rows, distance, k, seed))
     for swap in range(min(k, _SWAPS) if k > 2 else 0):
         replace(ladder, seed=(seed, swap)).overshoot([k])
     return distance.assign(profiles, ladder.runs[max(ladder.runs)].centres, {})
 
 
 def _profiles(block: Block, family: HiddenMarkov, lags: int) -> Array:
-    """Square roots of the frequencies of symbols, and of pairs up to `lags` apart."""
+    """Square roots of the frequencies of symbols, and of pairs up to `lags` fixed."""
     rows, codes = block.rows, block.rows.data.astype(np.int64) - 1
     lengths = np.diff(rows.indptr)
     owners, parts = np.repeat(np.arange(len(block)), lengths), []
@@ -132,17 +135,8 @@ def _profiles(block: Block, family: HiddenMarkov, lags: int) -> Array:
     return np.sqrt(np.hstack(parts), dtype=np.float32)
 
 
-def _denoised(profiles: Array, rank: int) -> Array:
-    """About their leading principal components, by subspace iteration. The rest is chance."""
-    centred = profiles - profiles.mean(axis=0)
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], rank), np.float32)
-    for _ in range(8):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    return centred @ basis
-
-
 @dataclass(frozen=True)
-class _Apart(HiddenMarkov):
+class _FixedLabels(HiddenMarkov):
     """Models that keep their own sequences, so that many share a pass. A row's key is its model."""
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
@@ -154,14 +148,14 @@ def _fitted(
 ) -> Array:
     """A model for each part: from the most promising of some random ones, or from `others`."""
     order = np.lexsort((-np.diff(block.rows.indptr), labels))  # as the kernel wants them
-    pool = _pool(replace(block, keys=labels.astype(np.uint64))[order])
-    apart, random = _Apart(family.states, family.symbols), np.random.default_rng(salt(seed))
+    rows = _in_memory(replace(block, keys=labels.astype(np.uint64))[order])
+    fixed, random = _FixedLabels(family.states, family.symbols), np.random.default_rng(salt(seed))
     frequencies = [family.frequencies(block.rows[labels == c]) for c in range(labels.max() + 1)]
     fresh = [
         np.concatenate([family.random(each, random) for each in frequencies]) for _ in range(starts)
     ]
-    leaders = best_of_each(lloyd(pool, apart, fresh, _GLANCE))
-    return best_of_each(lloyd(pool, apart, [leaders, *others], _SETTLE))
+    leaders = best_of_each(lloyd(rows, fixed, fresh, _BRIEF))
+    return best_of_each(lloyd(rows, fixed, [leaders, *others], _THOROUGH))
 
 
 def _afresh(block: Block, family: HiddenMarkov, models: Array, k: int, seed: Any) -> Array:
@@ -180,7 +174,7 @@ def _exchanged(block: Block, family: HiddenMarkov, models: Array, k: int, seed: 
     names, halves = np.unique(2 * labels + sides, return_inverse=True)
     children, splits = _fitted(block, halves, family, seed, 2), []
     for c, part in enumerate(parts):
-        (run,) = lloyd(MemoryRows([part]), family, [children[names // 2 == c]], _GLANCE)
+        (run,) = lloyd(MemoryRows([part]), family, [children[names // 2 == c]], _BRIEF)
         splits.append((float(part.weights @ costs[labels == c]) - run.cost, c, run.centres))
     _, split, pair = max(splits, key=lambda each: each[:2])
     models = np.concatenate([np.delete(models, split, axis=0), pair])

@@ -18,7 +18,7 @@ from ...distances.passes import step_labels
 from ...kernels.jit import frozen
 from ...kernels.pam import swap_changes
 from ...memory import MemoryRows
-from ...rows import Array, Block, Rows, State, dense
+from ...rows import Array, Block, Rows, State, dense, slices
 from ..checkpoints import Watch
 from ..fit import Plan
 from ..lloyd import Run, Stop, lloyd
@@ -70,8 +70,8 @@ class Medoids(Family):
         step, contenders = shared
         labels, totals = step_labels(self, block, step), np.zeros(contenders.shape[:2])
         size = max(len(totals), (1 << 20) * len(block) // block.nbytes)  # stays in the cache
-        for first in range(0, len(block), size):
-            piece, own = block[first : first + size], labels[first : first + size]
+        for part in slices(len(block), size):
+            piece, own = block[part], labels[part]
             for i in range(contenders.shape[1]):
                 costs = self.costs(piece, contenders[:, i], own)
                 totals[:, i] += np.bincount(own, piece.weights * costs, len(totals))
@@ -116,14 +116,14 @@ def _searched(rows: Rows, family: Medoids, medoids: Array, seed: Any, afresh: bo
         if cost == 0:
             break
         block = sample(rows, size, (seed, "swaps", round_))
-        pool, trial = MemoryRows.split(block), medoids
-        candidates = draw(pool, max(_CANDIDATES, 2 * k), (seed, "candidates", round_))
+        sampled, trial = MemoryRows.split(block), medoids
+        candidates = draw(sampled, max(_CANDIDATES, 2 * k), (seed, "candidates", round_))
         if restarts and round_:
             trial = dense(candidates.rows[:k])
         trial = swapped(family, block, trial, candidates)
         # With every row at hand but only some as candidates, refitting can still gain.
         if len(block) == count and count > _CANDIDATES:
-            trial = lloyd(pool, family, [trial], Stop(max_iter=10, tol=0.0))[0].centres
+            trial = lloyd(sampled, family, [trial], Stop(max_iter=10, tol=0.0))[0].centres
         (tally,) = family.measure(rows, [Step(trial, 0)])
         if tally.cost < cost * (1 - _GAIN) and len(trial) == k and tally.counts.all():
             medoids, cost = trial, tally.cost

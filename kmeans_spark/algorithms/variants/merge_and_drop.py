@@ -32,7 +32,7 @@ class Limits:
 def within(
     rows: Rows, distance: Distance, trim: float, run: Run, limits: Limits, plan: Plan
 ) -> Run:
-    """The run within the limits, and with as many of its centres as that leaves a use for.
+    """The run without clusters that break the limits, keeping as many centres as it can.
 
     A few far rows take centres, and once those are dropped they pull the others off their groups.
     So the fit is tried again with as much weight trimmed as they have, and that result is kept if
@@ -70,7 +70,7 @@ def _fits_better(rows: Rows, distance: Distance, trimmed: Run, other: Run) -> bo
 def cleaned(
     rows: Rows, distance: Distance, family: Family, run: Run, limits: Limits, stop: Stop
 ) -> Run:
-    """Remove clusters and settle again, until the rest are within the limits or one is left."""
+    """Remove clusters and run Lloyd again, until the rest are within the limits or one is left."""
     while len(run.centres) > 1:
         centres, kept = fewer(distance, run, limits)
         if kept.all():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...distances.passes import unit_rows
-from ...rows import Array, Matrix, is_sparse
+from ...rows import Array, Matrix, is_sparse, slices
 
 KERNELS = ("rbf", "polynomial")
 _TILE_CELLS = 1 << 16  # stays in the cache between the two products
@@ -51,9 +51,8 @@ class Nystrom:
         factors = np.ascontiguousarray(scale * landmarks.T)
         offsets = -0.5 * scale * _squares(landmarks) if rbf else kernel.coef0
         points = np.empty((rows.shape[0], self.projection.shape[1]))
-        size = max(64, _TILE_CELLS // len(landmarks))
-        for first in range(0, len(points), size):
-            part = rows[first : first + size]
+        for some in slices(len(points), max(64, _TILE_CELLS // len(landmarks))):
+            part = rows[some]
             part = part if origin is None else part - origin
             table = part @ factors
             table += offsets
@@ -64,7 +63,7 @@ class Nystrom:
                 np.exp(np.clip(table, _FLOOR, 0, out=table), out=table)
             else:
                 table = _power(table, kernel.degree)
-            np.matmul(table, self.projection, out=points[first : first + size])
+            np.matmul(table, self.projection, out=points[some])
         return unit_rows(points, 2) if self.normalised else points
 
     def residuals(self, rows: Matrix, points: Array) -> Array:

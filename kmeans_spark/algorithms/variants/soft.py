@@ -1,4 +1,4 @@
-"""Families in which every row pulls on every centre: fuzzy c-means and soft k-means."""
+"""Families in which a row belongs in part to every cluster: fuzzy c-means and soft k-means."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from ...distances.base import Distance
 from ...distances.family import Family, Step, Tally
 from ...rows import Array, Block, Matrix, Rows, State, dense, is_sparse
 
-_FAINT = 200.0  # A share below e to minus this is zero: denormal numbers would slow the sums.
+_LOG_CUTOFF = 200.0  # A share below e to minus this is zero: denormal numbers would slow the sums.
 _HARD = 1e300  # the stiffness of clusters that have no spread
 
 
 @dataclass(frozen=True)
 class Blended(Family):
-    """A tally's counts are the rows that pull on a centre, and its weights are their pulls.
+    """A tally's weights total the rows' pulls: their weights in a centre's mean, from memberships.
 
-    Its sums are the pulled rows, and in a last column the pulled costs.
+    Its sums, (k, d + 1), total pull * row and then pull * cost. A count is 0 only with no pull.
     """
 
     distance: Distance
@@ -29,7 +29,7 @@ class Blended(Family):
     extras: ClassVar[int] = 0  # columns of other parameters, after a centre's coordinates
 
     @abstractmethod
-    def _blend(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
+    def _shares(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
         """From a table of costs and its row minima: memberships, and each row's objective."""
 
     def _pulls(self, shares: Array) -> Array:
@@ -59,7 +59,7 @@ class Blended(Family):
 
     def memberships(self, block: Block, centres: Array) -> Array:
         tables = self._tables(block, centres)
-        return np.concatenate([self._blend(t, least, centres)[0] for _, t, _, least in tables])
+        return np.concatenate([self._shares(t, least, centres)[0] for _, t, _, least in tables])
 
     def _origin(self, points: Array) -> Array:
         """Sums are of offsets from here, for precision far from zero."""
@@ -70,7 +70,7 @@ class Blended(Family):
         origin, labels = self._origin(self.points(centres)), np.empty(len(block), np.int32)
         weights, costs, sums = np.zeros(k), np.zeros(k), np.zeros((k, d + 1))
         for part, table, labels[part], least in self._tables(block, centres):
-            shares, objective = self._blend(table, least, centres)
+            shares, objective = self._shares(table, least, centres)
             pulls, rows = self._pulls(shares), block.rows[part]
             if not block.unweighted:
                 pulls *= block.weights[part, None]
@@ -102,14 +102,14 @@ class Fuzzy(Blended):
 
     m: float = 2.0
 
-    def _blend(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
+    def _shares(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
         # A row on a centre has the ratio 1 there, and 0 elsewhere.
         with np.errstate(invalid="ignore"):
             shares = least[:, None] / table
-        if len(seated := np.flatnonzero(least == 0)):
-            shares[seated] = table[seated] == 0
+        if len(on_centre := np.flatnonzero(least == 0)):
+            shares[on_centre] = table[on_centre] == 0
         if self.m != 2:
-            shares[shares < np.exp(-_FAINT * (self.m - 1))] = 0
+            shares[shares < np.exp(-_LOG_CUTOFF * (self.m - 1))] = 0
             shares **= 1 / (self.m - 1)
         totals = _row_sums(shares)
         shares *= 1 / totals[:, None]
@@ -138,13 +138,13 @@ class Mixture(Blended):
         likeliest = min(points.shape[1] / 2 * weight / max(cost, 5e-324), _HARD)
         return np.column_stack([points, np.full(len(points), self.stiffness or likeliest)])
 
-    def _blend(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
+    def _shares(self, table: Array, least: Array, centres: Array) -> tuple[Array, Array]:
         stiffness, k, d = centres[:, -1].max(), len(centres), centres.shape[1] - 1
         shares = least[:, None] - table
-        np.maximum(shares, -_FAINT / stiffness, out=shares)
+        np.maximum(shares, -_LOG_CUTOFF / stiffness, out=shares)
         shares *= stiffness
         np.exp(shares, out=shares)
-        shares *= shares > 2 * np.exp(-_FAINT)
+        shares *= shares > 2 * np.exp(-_LOG_CUTOFF)
         totals = _row_sums(shares)
         shares *= 1 / totals[:, None]
         log_peak = d / 2 * np.log(stiffness / np.pi)  # of a component's density

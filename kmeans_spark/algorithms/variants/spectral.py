@@ -22,7 +22,7 @@ _STRAY_SHARE = 0.01  # of an average cluster
 _REACH = 3.0  # in bandwidths: farther landmarks hardly feel each other
 _UNEVEN = 0.3  # the weight of unequal sizes against loose clusters, in choosing a bandwidth
 _AS_GOOD = 0.003  # a difference in that score which does not count
-_RUNG, _MOST_RUNGS = 1.4, 24  # the ratio between the bandwidths that are tried, and their number
+_RATIO, _MOST_BANDWIDTHS = 1.4, 24  # of the geometric series of bandwidths that is tried
 _TRIAL_LANDMARKS = 1000  # Each bandwidth that is tried takes time as the cube of their number.
 _FARTHEST = 12.0  # in bandwidths: smaller affinities add nothing, and underflow is slow
 
@@ -67,7 +67,7 @@ def spectral_map(
 ) -> Nystrom:
     """Onto the k leading eigenvectors of the normalised kernel (Ng, Jordan and Weiss 2001).
 
-    With no bandwidth, a ladder of them is tried on the landmarks. As in that paper the tightest
+    With no bandwidth, several are tried on the landmarks. As in that paper the tightest
     clusters win, but here less so if they are uneven, and the widest of near-equals is taken.
     """
     if bandwidth is None and len(landmarks) > (most := max(_TRIAL_LANDMARKS, 2 * k)):
@@ -80,11 +80,11 @@ def spectral_map(
     widest = _half_median_gap(gaps, weights)
     nearest = np.where(distances > 0, distances, np.inf).min(axis=1)
     narrowest = min(widest / 2, float(np.median(nearest)) / 2)
-    rungs = min(_MOST_RUNGS, 1 + int(np.log(widest / narrowest) / np.log(_RUNG)))
+    count = min(_MOST_BANDWIDTHS, 1 + int(np.log(widest / narrowest) / np.log(_RATIO)))
     tried: list[tuple[float, Nystrom]] = []
-    for width in np.geomspace(widest, narrowest, rungs):
-        nystrom, shattered = _spectrum(landmarks, distances, weights, k, float(width))
-        if shattered and tried:
+    for width in np.geomspace(widest, narrowest, count):
+        nystrom, disconnected = _spectrum(landmarks, distances, weights, k, float(width))
+        if disconnected and tried:
             break
         tried.append((_looseness(nystrom(landmarks), weights, k, seed), nystrom))
     best = min(score for score, _ in tried)

@@ -64,16 +64,16 @@ def absorb(
     vacant = np.concatenate([np.flatnonzero(dead), np.arange(len(dead), k)])
     if not (exchange or len(vacant)):
         return flow.including(tally), []
-    pool = _pool(rows, distance, flow.centres, k, seed)
+    candidates = _candidates(rows, distance, flow.centres, k, seed)
     if len(vacant):
         alive = flow.centres[~dead]
-        found = extend(pool, distance, alive, k, (seed, "vacant"))[len(alive) :]
+        found = extend(candidates, distance, alive, k, (seed, "vacant"))[len(alive) :]
         flow = flow.restarted(vacant[: len(found)], found)
         renewed.update(vacant[: len(found)].tolist())
         tally = _tally(rows, distance, flow)
     wanted = 2 + k // 32
     for attempt in range(_ROUNDS if exchange and len(flow.weights) > 1 else 0):
-        flow, ids = _exchanged(rows, pool, distance, flow, wanted, (seed, attempt))
+        flow, ids = _exchanged(rows, candidates, distance, flow, wanted, (seed, attempt))
         if not ids:
             break
         renewed.update(ids)
@@ -85,7 +85,7 @@ def _tally(rows: Rows, distance: Euclidean, flow: Flow) -> Tally:
     return distance.measure(rows, [Step(flow.centres, 0)])[0]
 
 
-def _pool(rows: Rows, distance: Euclidean, centres: Array, k: int, seed: Any) -> MemoryRows:
+def _candidates(rows: Rows, distance: Euclidean, centres: Array, k: int, seed: Any) -> MemoryRows:
     """Where to look for new centres: a sample that keeps the rows that are served badly."""
     size = max(4096, 20 * k)
     if rows.info.count <= size:
@@ -95,16 +95,16 @@ def _pool(rows: Rows, distance: Euclidean, centres: Array, k: int, seed: Any) ->
 
 
 def _exchanged(
-    rows: Rows, pool: Rows, distance: Euclidean, flow: Flow, wanted: int, seed: Any
+    rows: Rows, candidates: Rows, distance: Euclidean, flow: Flow, wanted: int, seed: Any
 ) -> tuple[Flow, list[int]]:
-    """Try out some newcomers, and free an id for each good one by merging two clusters."""
+    """Try some new centres, and free an id for each good one by merging two clusters."""
     k = len(flow.weights)
-    found = extend(pool, distance, flow.centres, k + wanted, seed)[k:]
+    found = extend(candidates, distance, flow.centres, k + wanted, seed)[k:]
     if not len(found):
         return flow, []
     trial = flow.restarted(np.arange(k, k + len(found)), found)
     trial = trial.including(_tally(rows, distance, trial))
-    # A newcomer is worth what merging it would cost, into the nearest centre that came before it.
+    # A new centre is worth the cost of merging it into the nearest centre that came before it.
     ids = np.arange(k, k + len(found))
     gaps = distance.table(trial.centres[k:], trial.centres)
     gaps[np.arange(len(trial.weights)) >= ids[:, None]] = np.inf

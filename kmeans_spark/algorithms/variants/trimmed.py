@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...distances.base import Distance
-from ...distances.family import Family, Step, Tally
-from ...distances.passes import remembered
+from ...distances.base import Distance, Searchable
+from ...distances.family import Step, Tally
+from ...distances.passes import fingerprint
 from ...distances.quantiles import ROUNDING, searches_of, select
-from ...rows import Array, Block, Matrix, RowInfo, Rows, State
+from ...rows import Array, Block, RowInfo, Rows, State
 
 
 class Cut(NamedTuple):
@@ -23,71 +23,97 @@ class Cut(NamedTuple):
     limit: float = np.inf
     kept: float = 1.0
 
+    def applied(self, block: Block, costs: Array) -> Block:
+        """The block with a weight of zero beyond the cut."""
+        shares = np.where(costs == self.limit, self.kept, costs < self.limit)
+        return replace(block, weights=block.weights * shares)
+
 
 _NO_CUT = Cut()
-# What leaving rows out does not change.
-_AS_THE_DISTANCE = (
-    *("centred", "averaged", "domain", "outside", "prepare", "check"),
-    *("as_centres", "from_means", "distances", "tables"),
-)
 
 
 @dataclass(frozen=True)
 class CutTally(Tally):
     """The tally of the kept rows, with the cut that chose them."""
 
-    whole: Any = None  # the distance's own kind of tally
     cut: Cut = _NO_CUT
-
-    @staticmethod
-    def around(whole: Tally, cut: Cut) -> CutTally:
-        return CutTally(**vars(whole), whole=whole, cut=cut)
-
-    @property
-    def cost(self) -> float:
-        return float(self.whole.cost)
-
-    def __getitem__(self, which: Array) -> Tally:
-        return CutTally.around(self.whole[which], self.cut)
 
 
 @dataclass(frozen=True)
-class _Kept(Family):
-    """The distance on the rows within a cut. It keeps the distance's state inside its own."""
+class Trimmed(Searchable):
+    """Each pass finds the exact cut first, so the trimmed cost never rises."""
 
     distance: Distance
-    cut: Cut = _NO_CUT
+    share: float
+    cut: Cut = _NO_CUT  # on the copy that is sent to the blocks, since no block can find it alone
 
-    def found(self, block: Block, centres: Array, state: State) -> tuple[Array, Array]:
-        def compute() -> tuple[Array, Array]:
-            labels = self.distance.assign(block, centres, state.setdefault("inner", {})).copy()
-            return labels, self.costs(block, centres, labels)
+    @property
+    def effort(self) -> float:
+        return self.distance.effort + 2  # Finding the cut takes about two passes.
 
-        return remembered(state, _Kept(self.distance), centres, compute)
+    def for_search(self, rows: Rows, k: int) -> Trimmed:
+        return replace(self, distance=self.distance.for_search(rows, k))
 
-    def weighted(self, block: Block, costs: Array) -> Block:
-        shares = np.where(costs == self.cut.limit, self.cut.kept, costs < self.cut.limit)
-        return replace(block, weights=block.weights * shares)
+    def capped(self, tally: Tally) -> Distance:
+        """A far row is then no likelier a seed than any other outlier, and saves only the cap."""
+        assert isinstance(tally, CutTally)
+        return replace(self.distance, cost_cap=tally.cut.limit)
+
+    def measure(self, rows: Rows, steps: Sequence[Step]) -> list[Tally]:
+        tallies: list[Tally] = []
+        for step in steps:
+            cut = self._find_cut(rows, step)
+            (tally,) = Searchable.measure(replace(self, cut=cut), rows, [step])
+            tallies.append(CutTally(**vars(tally), cut=cut))
+        return tallies
+
+    def _find_cut(self, rows: Rows, step: Step) -> Cut:
+        """The weighted quantile of the costs, counted from the highest."""
+        weight, count = rows.info.weight, rows.info.count
+        search = searches_of(
+            1, sign=-1, low=-np.finfo(float).max, skip=self.share * weight, slack=ROUNDING * weight
+        )
+        source = partial(self._as_one_column, step)
+        select(rows, source, 1, search, min(count // 8 + 256, 1 << 14), by_rank=True)
+        skip = search.skip[0] if search.skip[0] > search.slack[0] else 0.0
+        return Cut(abs(float(search.low[0])), max(1 - float(skip / search.tied[0]), ROUNDING))
+
+    def _as_one_column(self, step: Step, block: Block) -> Iterator[tuple[Array, Array, Array]]:
+        costs = self.nearest(block, step.centres, step.slot)[1]
+        yield costs[:, None], block.weights, np.zeros(len(block), np.int32)
+
+    def _labels_and_costs(self, block: Block, centres: Array, state: State) -> tuple[Array, Array]:
+        """Computed once for a step's several passes. The distance gets a state of its own."""
+        key = fingerprint(self.distance, centres)
+        if Trimmed not in state or state[Trimmed][0] != key:
+            labels = self.distance.assign(block, centres, state.setdefault(Distance, {})).copy()
+            state[Trimmed] = key, (labels, self.costs(block, centres, labels))
+        return state[Trimmed][1]
+
+    def nearest(self, block: Block, centres: Array, slot: int | None = None) -> tuple[Array, Array]:
+        with block.state(slot) as state:
+            return self._labels_and_costs(block, centres, state)
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
-        return self.found(block, centres, state)[0]
+        return self._labels_and_costs(block, centres, state)[0]
 
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
         return self.distance.costs(block, centres, labels)
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
-        labels, costs = self.found(block, centres, state)
-        block = self.weighted(block, costs)
-        tally = self.distance.gather(block, centres, state["inner"])[0]
+        labels, costs = self._labels_and_costs(block, centres, state)
+        block = self.cut.applied(block, costs)
+        tally = self.distance.gather(block, centres, state[Distance])[0]
         counts = np.bincount(labels[block.weights > 0], minlength=len(centres))
         return replace(tally, counts=counts), labels
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
-        return self.distance.refit(_KeptRows(rows, self, step), step, tally)
+        assert isinstance(tally, CutTally)
+        kept = _KeptRows(rows, replace(self, cut=tally.cut), step)
+        return self.distance.refit(kept, step, tally)
 
-    def step_costs(self, block: Block, step: Step) -> Array:
-        with block.state(step.slot) as state:
-            return self.found(block, step.centres, state)[1]
+    def shift(self, old: Array, new: Array, tally: Tally) -> float:
+        return self.distance.shift(old, new, tally)
 
 
 @dataclass(frozen=True)
@@ -95,7 +121,7 @@ class _KeptRows:
     """The rows with a weight of zero beyond the cut, for centres that take further passes."""
 
     rows: Rows
-    family: _Kept
+    family: Trimmed
     step: Step
 
     @property
@@ -116,87 +142,7 @@ class _KeptRows:
         """The rows are the caller's."""
 
 
-def _on_kept(block: Block, shared: tuple[_Kept, Step, Any, Any]) -> Any:
+def _on_kept(block: Block, shared: tuple[Trimmed, Step, Any, Any]) -> Any:
     family, step, fn, argument = shared
-    return fn(family.weighted(block, family.step_costs(block, step)), argument)
-
-
-def _costs(family: _Kept, step: Step, block: Block) -> Iterator[tuple[Array, Array, Array]]:
-    yield family.step_costs(block, step)[:, None], block.weights, np.zeros(len(block), np.int32)
-
-
-@dataclass(frozen=True)
-class Trimmed(Distance):
-    """Each pass finds the exact cut first, so the trimmed cost never rises.
-
-    Seeding and swaps see costs capped at the latest cut. A far row is then no likelier a seed than
-    any other that is left out, and a centre placed on it gains one row's cap.
-    """
-
-    distance: Distance
-    share: float
-    latest: list[Cut] = field(default_factory=lambda: [_NO_CUT], repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        for name in _AS_THE_DISTANCE:
-            object.__setattr__(self, name, getattr(self.distance, name))
-
-    @property
-    def effort(self) -> float:
-        return self.distance.effort + 2
-
-    def for_search(self, rows: Rows, k: int) -> Distance:
-        return replace(self, distance=self.distance.for_search(rows, k))
-
-    def measure(self, rows: Rows, steps: Sequence[Step]) -> list[Tally]:
-        tallies: list[Tally] = []
-        for step in steps:
-            self.latest[0] = cut = self._cut(rows, step)
-            (tally,) = _Kept(self.distance, cut).measure(rows, [step])
-            tallies.append(CutTally.around(tally, cut))
-        return tallies
-
-    def _cut(self, rows: Rows, step: Step) -> Cut:
-        weight, count = rows.info.weight, rows.info.count
-        search = searches_of(
-            1, sign=-1, low=-np.finfo(float).max, skip=self.share * weight, slack=ROUNDING * weight
-        )
-        source = partial(_costs, _Kept(self.distance), step)
-        select(rows, source, 1, search, min(count // 8 + 256, 1 << 14), by_rank=True)
-        skip = search.skip[0] if search.skip[0] > search.slack[0] else 0.0
-        return Cut(abs(float(search.low[0])), max(1 - float(skip / search.tied[0]), ROUNDING))
-
-    def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
-        assert isinstance(tally, CutTally)
-        return _Kept(self.distance, tally.cut).refit(rows, step, tally.whole)
-
-    def nearest(self, block: Block, centres: Array, slot: int | None = None) -> tuple[Array, Array]:
-        with block.state(slot) as state:
-            labels, costs = _Kept(self.distance).found(block, centres, state)
-        # Just under the cap, so that an empty cluster is moved to a row that is kept.
-        limit = self.latest[0].limit
-        return labels, np.where(costs > limit, 0.9 * limit, costs)
-
-    def margins(self, block: Block, centres: Array) -> tuple[Array, Array]:
-        labels, margins = self.distance.margins(block, centres)
-        room = np.maximum(self.latest[0].limit - self.costs(block, centres, labels), 0)
-        return labels, np.minimum(margins, room)
-
-    def assign(self, block: Block, centres: Array, state: State) -> Array:
-        return _Kept(self.distance).assign(block, centres, state)
-
-    def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
-        """Untrimmed: one block cannot know the cut."""
-        return _Kept(self.distance).gather(block, centres, state)
-
-    def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        return self.distance.costs(block, centres, labels)
-
-    def table(self, rows: Matrix, centres: Array) -> Array:
-        return self.distance.table(rows, centres)
-
-    def gains(self, block: Block, current: Array, candidates: Array) -> Array:
-        return self.distance.gains(block, current, candidates)
-
-    def shift(self, old: Array, new: Array, tally: Tally) -> float:
-        return self.distance.shift(old, new, tally)
+    costs = family.nearest(block, step.centres, step.slot)[1]
+    return fn(family.cut.applied(block, costs), argument)

@@ -23,30 +23,32 @@ from .trimmed import Trimmed
 class _AmongInliers(Seeding):
     """The chosen seeding, without the most isolated rows: far rows are what seedings look for."""
 
+    trim: float = 0.0
+
     def suits_sample(self, rows: Rows, k: int) -> bool:
         return True
 
     def centres(self, rows: Rows, distance: Distance, k: int, seed: Any) -> Array:
-        assert isinstance(distance, Trimmed)
-        plain, share = distance.distance, min(2 * distance.share, (1 + distance.share) / 2)
+        share = min(2 * self.trim, (1 + self.trim) / 2)  # Generous, as isolation is only a guess.
         block = sample(rows, rows.info.count, (seed, "all"))
-        pivots = plain.as_centres(draw(rows, min(max(100, 8 * k), 2000), (seed, "pivots")).rows)
+        pivots = distance.as_centres(draw(rows, min(max(100, 8 * k), 2000), (seed, "pivots")).rows)
         # The third nearest, since an outlier may be a pivot itself, or happen to lie near one.
         rank = min(2, len(pivots) - 1)
         isolation = np.concatenate(
-            [np.partition(table, rank)[:, rank] for _, table in plain.tables(block, pivots)]
+            [np.partition(table, rank)[:, rank] for _, table in distance.tables(block, pivots)]
         )
         order = np.argsort(isolation, kind="stable")
         weights = np.cumsum(block.weights[order])
         count = max(k, int(np.searchsorted(weights, (1 - share) * weights[-1], "right")))
-        return super().centres(MemoryRows.split(block[np.sort(order[:count])]), plain, k, seed)
+        return super().centres(MemoryRows.split(block[np.sort(order[:count])]), distance, k, seed)
 
 
 def fit_trimmed(
     rows: Rows, trimmed: Trimmed, plan: Plan, given: Array | None, watch: Watch | None = None
 ) -> Run:
     """Like `fit`. The run's tally is a `CutTally`."""
-    if given is not None and len(given) != plan.k:
-        trimmed.measure(rows, [Step(given)])  # Sets the cap under which centres come and go.
-    plan = replace(plan, seeding=_AmongInliers(**vars(plan.seeding)))
-    return fit(rows, trimmed, plan, given, watch)
+    distance = trimmed.distance
+    if given is not None and len(given) != plan.k:  # Centres come and go under the given ones' cut.
+        distance = trimmed.capped(trimmed.measure(rows, [Step(given)])[0])
+    plan = replace(plan, seeding=_AmongInliers(**vars(plan.seeding), trim=trimmed.share))
+    return fit(rows, distance, plan, given, watch, trimmed)

@@ -24,7 +24,7 @@ from .chebyshev import Chebyshev
 from .manhattan import Manhattan
 from .norm import Norm, blank_planes
 
-_BALANCE = 1e-8  # between the pulls from the two sides; the cost's error is about its square
+_BALANCE = 1e-8  # of the gradient's two sides; the cost's error is about its square
 _MOST_PASSES = 200
 _EXPONENT = 290  # of ten: what float64 holds, with room for sums
 
@@ -70,34 +70,36 @@ class Minkowski(Norm):
         until it overshoots, and the bracket is then halved.
         """
         high, low = tally.sums[:, 0].copy(), -tally.sums[:, 1]
-        centres, grain = np.clip(step.centres, low, high), 1e-12 * (high - low)
+        centres, resolution = np.clip(step.centres, low, high), 1e-12 * (high - low)
         active = high > low
-        last_move, last_tilt = np.zeros_like(centres), np.full_like(centres, np.inf)
+        last_move, last_imbalance = np.zeros_like(centres), np.full_like(centres, np.inf)
         for _ in range(_MOST_PASSES):
             if not active.any():
                 break
             todo = padded(active).reshape(len(active), -1, STEP).sum(axis=2) > 0
-            planes = rows.aggregate(self._pulls, (step, centres, todo), result_bytes=3 * low.nbytes)
+            planes = rows.aggregate(
+                self._slopes, (step, centres, todo), result_bytes=3 * low.nbytes
+            )
             down, up, curvature = np.moveaxis(planes, 1, 0)
             with np.errstate(all="ignore"):
-                tilt = (up - down) / (up + down)
+                imbalance = (up - down) / (up + down)
                 # Far from the answer, a high power's own Newton step is too short.
                 move = (up - down) / curvature / (self.p - 1)
-                move *= np.where(np.abs(tilt) > 0.9, max(1, (self.p - 1) / 2), 1)
-            low = np.where(active & (tilt > 0), centres, low)
-            high = np.where(active & (tilt < 0), centres, high)
-            active &= (np.abs(tilt) > _BALANCE) & (high - low > grain)
-            slow, onward = np.abs(tilt) > np.abs(last_tilt) / 4, move * last_move > 0
-            longer = np.copysign(np.maximum(np.abs(move), 2 * np.abs(last_move)), tilt)
+                move *= np.where(np.abs(imbalance) > 0.9, max(1, (self.p - 1) / 2), 1)
+            low = np.where(active & (imbalance > 0), centres, low)
+            high = np.where(active & (imbalance < 0), centres, high)
+            active &= (np.abs(imbalance) > _BALANCE) & (high - low > resolution)
+            slow, onward = np.abs(imbalance) > np.abs(last_imbalance) / 4, move * last_move > 0
+            longer = np.copysign(np.maximum(np.abs(move), 2 * np.abs(last_move)), imbalance)
             target = centres + np.where(slow, longer, move)
             trusted = (low < target) & (target < high) & (onward | ~slow)
             target = np.where(trusted, target, (low + high) / 2)
             active &= (low < target) & (target < high)
-            last_move, last_tilt = target - centres, tilt
+            last_move, last_imbalance = target - centres, imbalance
             centres = np.where(active, target, centres)
         return centres
 
-    def _pulls(self, block: Block, shared: tuple[Step, Array, Array]) -> Array:
+    def _slopes(self, block: Block, shared: tuple[Step, Array, Array]) -> Array:
         step, centres, todo = shared
         labels, planes = step_labels(self, block, step), blank_planes(centres, 3, 0)
         exact, todo = padded(centres), frozen(todo)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ...kernels.euclidean.gemm import aligned, padded, round_up
 from ...kernels.jit import compact, frozen
 from ...kernels.lp_norms import add_ranges, best_two, fill_costs, fill_table
 from ...kernels.simd import STEP
-from ...rows import Array, Block, Matrix, State, dense
+from ...rows import Array, Block, Matrix, State, dense, slices
 from ..base import Distance
 from ..family import Tally
 from ..passes import dense_pieces
@@ -22,19 +22,16 @@ _TINY, _HUGE = 1e-290, 1e300  # A cost beyond these may have underflowed or over
 
 
 class Extremes(Tally):
-    """`sums` has several planes a cluster. The last two merge by their maximum."""
+    """`sums` is (k, statistics, d). The last two statistics are maxima, and merge as such."""
 
     def __add__(self, other: Tally) -> Tally:
         total = super().__add__(other)
         total.sums[:, -2:] = np.maximum(self.sums[:, -2:], other.sums[:, -2:])
-        return type(self)(**vars(total))
-
-    def __getitem__(self, which: Array) -> Tally:
-        return type(self)(**vars(super().__getitem__(which)))
+        return total
 
 
 def blank_planes(centres: Array, count: int, extremes: int = 2) -> Array:
-    """`count` padded lines a cluster, to add to. The last `extremes` of them take maxima."""
+    """(k, count, d padded) accumulators. The last `extremes` of the `count` are for maxima."""
     k, line = len(centres), round_up(centres.shape[1], STEP)
     planes = aligned(k * count, line, np.float64).reshape(k, count, line)
     planes[:, count - extremes :] = -np.inf
@@ -62,9 +59,7 @@ class Norm(Distance):
 
     def _padded_tables(self, rows: Matrix, centres: Array) -> Iterator[tuple[slice, Array]]:
         columns = padded(centres.T)
-        size = max(4, _TABLE_CELLS // max(columns.shape))
-        for first in range(0, rows.shape[0], size):
-            part = slice(first, first + size)
+        for part in slices(rows.shape[0], max(4, _TABLE_CELLS // max(columns.shape))):
             piece = frozen(dense(rows[part]))
             table = np.empty((len(piece), columns.shape[1]))
             fill_table(piece, columns, float(self.p), table)
@@ -99,43 +94,32 @@ class Norm(Distance):
         return labels, two[:, 1] - two[:, 0]
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
-        """Every norm obeys the triangle inequality, so a row keeps a bound on its other centres."""
-        old, labels, lower = state.get(f"norm {self.p}", (centres[:0], None, None))
+        """Hamerly's lower bound, which holds in any norm, by the triangle inequality."""
+        old, labels, lower = state.get((Norm, self.p), (centres[:0], None, None))
         if self.pruning == "none" or not 0 < len(old) <= len(centres):
             labels, two = self._scan(block.rows, centres)
             lower = self._bound(two[:, 1])
         else:
-            labels, lower = labels.copy(), self._moved_bounds(block, centres, old, labels, lower)
+            labels, lower = labels.copy(), self._moved_bounds(block, centres, old, lower)
             own = self.distances(self.costs(block, centres, labels))
             again = np.flatnonzero(~(own * (1 + _SLACK) < lower))
             labels[again], two = self._scan(block.rows[again], centres)
             lower[again] = self._bound(two[:, 1])
-        state[f"norm {self.p}"] = (centres, labels, lower)
+        state[Norm, self.p] = (centres, labels, lower)
         return labels
 
     def _bound(self, costs: Array) -> Array:
         """Distances that are certainly no more than those behind these costs."""
         return self.distances(np.where(costs > _TINY, np.minimum(costs, _HUGE), 0)) * (1 - _SLACK)
 
-    def _moved_bounds(
-        self, block: Block, centres: Array, old: Array, labels: Array, lower: Array
-    ) -> Array:
-        """The bounds after a move. New centres, and a few that moved far, are measured instead."""
-        drift, count = np.full(len(centres), np.inf), len(old)
+    def _moved_bounds(self, block: Block, centres: Array, old: Array, lower: Array) -> Array:
+        """The bounds after the old centres have moved, and with the new ones measured."""
+        count = len(old)
         moves = self.costs(Block.of(centres[:count]), old, np.arange(count, dtype=np.int32))
-        drift[:count] = self.distances(moves + _TINY * (moves > 0))
-        order = np.argsort(-drift, kind="stable")
-        rest = np.append(drift[order], 0.0)
-        measured = len(centres) - count
-        longest = max(measured, len(centres) // 4)
-        if rest[longest] < rest[measured] / 4:
-            measured = longest
-        lower = lower * (1 - _SLACK) - rest[measured] * (1 + _SLACK)
-        if measured:
-            movers = order[:measured]
-            nearest, two = self._scan(block.rows, centres[movers])
-            others = np.where(movers[nearest] == labels, two[:, 1], two[:, 0])
-            lower = np.minimum(lower, self._bound(others))
+        drift = self.distances(moves + _TINY * (moves > 0)).max()
+        lower = lower * (1 - _SLACK) - drift * (1 + _SLACK)
+        if count < len(centres):
+            lower = np.minimum(lower, self._bound(self._scan(block.rows, centres[count:])[1][:, 0]))
         return lower
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
@@ -148,10 +132,12 @@ class Norm(Distance):
         for part, rows, weights in dense_pieces(block):
             add_ranges(rows, compact(weights), frozen(labels[part]), planes)
         costs = self.costs(block, centres, labels)
-        return self._totalled(block, labels, costs, planes[..., : centres.shape[1]])
-
-    def _totalled(self, block: Block, labels: Array, costs: Array, extremes: Array) -> Tally:
-        return Extremes(**vars(Tally.of(block, labels, costs, extremes)))
+        tally = Extremes.of(block, labels, costs, planes[..., : centres.shape[1]])
+        if self.p < np.inf:
+            return tally
+        radii = np.zeros(len(centres))
+        np.maximum.at(radii, labels, np.where(block.weights > 0, costs, 0))
+        return replace(tally, costs=radii, additive=False)
 
     def shift(self, old: Array, new: Array, tally: Tally) -> float:
         """The mean squared move, over the square of a row's typical gap in one column."""

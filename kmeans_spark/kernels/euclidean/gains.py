@@ -10,25 +10,17 @@ import numpy as np
 
 from ..jit import Array, compact, compiled, frozen, inlined
 from ..simd import TILE, load, not_above, store
-from .gemm import (
-    NORM,
-    SECOND,
-    Centres,
-    Scratch,
-    at_most,
-    exact_cost,
-    fill_tile,
-    highest_score,
-    multiply,
-    prepare,
-)
+from . import gemm
+from .gemm import Centres, Scratch, at_most, exact_cost, highest_score
 from .recheck import next_bit
 
 
 def gains(rows: Array, weights: Array, current: Array, candidates: Array) -> Array:
     """For each candidate, the sum over rows of weight * max(0, current cost - cost there)."""
     count = len(candidates)
-    layout = prepare(candidates, np.zeros(count), np.arange(count), float(np.sqrt(current.max())))
+    layout = gemm.prepare(
+        candidates, np.zeros(count), np.arange(count), float(np.sqrt(current.max()))
+    )
     saved = np.zeros(count)
     _add_gains(frozen(rows), compact(weights), frozen(current), *layout, saved)
     return saved
@@ -38,18 +30,15 @@ def margins(rows: Array, centres: Array) -> tuple[Array, Array]:
     """Each row's nearest centre, and how much more its second nearest costs."""
     k, n = len(centres), len(rows)
     labels, two = np.empty(n, np.int32), np.full((n, 2), np.inf)
-    _two_nearest(frozen(rows), *prepare(centres, np.zeros(k), np.arange(k)), labels, two)
+    _two_nearest(frozen(rows), *gemm.prepare(centres, np.zeros(k), np.arange(k)), labels, two)
     return labels, two[:, 1] - two[:, 0]
 
 
 @inlined
 def _score_tile(rows: Array, first: int, picked: Array, centres: Centres, scratch: Scratch) -> int:
     """Score the next rows against every centre; return how many there are."""
-    count = min(TILE, len(rows) - first)
-    for lane in range(count):
-        picked[lane] = first + lane
-    fill_tile(rows, picked, count, centres, scratch)
-    multiply(centres.factors, centres.norms, len(centres.order), scratch)
+    count = gemm.fill_next(rows, first, picked, centres, scratch)
+    gemm.multiply(centres.factors, centres.norms, len(centres.order), scratch)
     return count
 
 
@@ -69,7 +58,7 @@ def _add_gains(
         count = _score_tile(rows, first, picked, centres, scratch)
         for lane in range(count):
             scaled = current[first + lane] * centres.scale * centres.scale
-            limits[lane] = highest_score(scaled, scratch.found[NORM, lane], rows.shape[1])
+            limits[lane] = highest_score(scaled, scratch.found[gemm.NORM, lane], rows.shape[1])
         for c in range(len(saved)):
             nearer, total = _within(scratch, c, limits, count), saved[c]
             while nearer:
@@ -89,10 +78,12 @@ def _two_nearest(
     for first in range(0, len(rows), TILE):
         count = _score_tile(rows, first, picked, centres, scratch)
         # Two centres are within this distance, so no farther one matters.
-        second = at_most(load(found, SECOND * TILE, TILE), load(found, NORM * TILE, TILE), d)
+        second = at_most(
+            load(found, gemm.SECOND * TILE, TILE), load(found, gemm.NORM * TILE, TILE), d
+        )
         store(limits, 0, second)
         for lane in range(count):
-            limits[lane] = highest_score(np.float64(limits[lane]) ** 2, found[NORM, lane], d)
+            limits[lane] = highest_score(np.float64(limits[lane]) ** 2, found[gemm.NORM, lane], d)
         for c in range(len(centres.order)):
             rivals = _within(scratch, c, limits, count)
             while rivals:

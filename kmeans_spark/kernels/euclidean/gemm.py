@@ -32,9 +32,9 @@ from ..simd import (
 PANEL = 6  # centres multiplied at once
 FAR = 2.0**110  # |z|^2 past which float32 may overflow
 TINY = 2.0**-100  # covers underflow
-# The lines of `Scratch.found`: |z|^2, the best two scores, the best one's place in the scan, and
+# The rows of `Scratch.found`: |z|^2, the best two scores, the best one's place in the scan, and
 # how far below the truth the scores may be, beyond float32's rounding.
-NORM, BEST, SECOND, PLACE, DOUBT = range(5)
+NORM, BEST, SECOND, PLACE, ERROR = range(5)
 
 
 class Centres(NamedTuple):
@@ -86,26 +86,18 @@ def prepare(
     origin = some[len(some) // 2]
     rows = round_up(k, PANEL)
     factors, norms = np.zeros((rows, d), np.float32), np.full(rows, np.inf, np.float32)
-    scale = _narrow(exact, bias, origin, order, max(reach, 1e-140), factors, norms)
+    layout = Centres(exact, bias, origin, 0.0, order, factors, norms)
     space = aligned(len(origin) + rows + 5 + STEP * STEP // 16, TILE)
     tile, scores = space[: len(origin)], space[len(origin) : len(origin) + rows]
     found = space[len(origin) + rows :]
-    return (
-        Centres(exact, bias, origin, scale, order, factors, norms),
-        Scratch(found[5:], tile, scores, found[:5]),
-    )
+    scratch = Scratch(found[5:], tile, scores, found[:5])
+    return layout._replace(scale=_to_float32(layout, max(reach, 1e-140))), scratch
 
 
 @compiled
-def _narrow(
-    exact: Array,
-    bias: Array,
-    origin: Array,
-    order: Array,
-    reach: float,
-    factors: Array,
-    norms: Array,
-) -> float:
+def _to_float32(centres: Centres, reach: float) -> float:
+    """Fill in `factors` and `norms`, and return the scale that they have."""
+    exact, bias, origin, _, order, factors, norms = centres
     k, d = len(exact), factors.shape[1]
     for c in range(k):
         reach = max(reach, np.sqrt(bias[c] + squared_distance(exact, c, origin, 0, len(origin))))
@@ -172,8 +164,18 @@ def fill_tile(rows: Array, picked: Array, count: int, centres: Centres, scratch:
 
 
 @inlined
-def start_search(scratch: Scratch, doubt: Any) -> None:
-    store(scratch.found, DOUBT * TILE, doubt)
+def fill_next(rows: Array, first: int, picked: Array, centres: Centres, scratch: Scratch) -> int:
+    """`fill_tile` with consecutive rows; return how many there are."""
+    count = min(TILE, len(rows) - first)
+    for lane in range(count):
+        picked[lane] = first + lane
+    fill_tile(rows, picked, count, centres, scratch)
+    return count
+
+
+@inlined
+def start_search(scratch: Scratch, error: Any) -> None:
+    store(scratch.found, ERROR * TILE, error)
     store(scratch.found, BEST * TILE, lanes(np.inf))
     store(scratch.found, SECOND * TILE, lanes(np.inf))
     store(scratch.found, PLACE * TILE, lanes(0))

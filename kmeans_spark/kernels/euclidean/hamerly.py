@@ -15,9 +15,9 @@ import numpy as np
 
 from ..jit import Array, compiled, frozen, inlined
 from ..simd import TILE, prefetch
-from .gemm import PANEL, Centres, Scratch, exact_cost, prepare, round_up
-from .int8 import NO_COARSE, Coarse, quantise
-from .recheck import Bounds, Verdicts, above, below, scan
+from .gemm import PANEL, Centres, exact_cost, prepare, round_up
+from .int8 import NO_INT8, quantise
+from .recheck import Bounds, Search, rounded_down, rounded_up, scan
 from .sums import NO_SUMS, Sums, add_up
 
 # A partial scan may use up only this share of a row's gap, which has to last for later passes.
@@ -26,8 +26,9 @@ _EXACT_PRICE = 30  # one exact distance costs what the 8-bit filter saves on thi
 
 
 class _Levels(NamedTuple):
+    """A level is a prefix of the scan, with the queue of rows that need just that prefix."""
+
     drift: Array  # (k,) how far each centre moved
-    position: Array  # (k,) each centre's place in the scan
     length: Array  # centres scanned at each level: 0 first, k last
     rest: Array  # the largest drift among the centres not scanned
     queues: Array  # (levels, TILE) rows waiting for a scan
@@ -41,20 +42,18 @@ def nearest(
     bounds: Bounds,
     drift: Array,
     partial: bool = False,
-    coarse: bool = False,
+    int8: bool = False,
     sums: Sums = NO_SUMS,
 ) -> int:
     """Update `bounds` in place for centres that moved by `drift`; return the pairs scanned.
 
     The cost of a centre is its squared distance plus its `bias`. A new centre's drift is infinite.
-    Without `partial`, a row scans all centres or none. With `coarse`, long scans use the 8-bit
+    Without `partial`, a row scans all centres or none. With `int8`, long scans use the 8-bit
     filter for as long as it rules out enough. Rows may be added to `sums` as they are labelled,
     while they are still in the cache.
     """
     k = len(centres)
     order = np.argsort(-drift, kind="stable")
-    position = np.empty(k, np.int64)
-    position[order] = np.arange(k)
     lengths = {0, k}
     if partial:
         # Whole panels, growing by half; and the exact ends of the new and the moved centres.
@@ -64,25 +63,19 @@ def nearest(
     length = np.array(sorted(lengths))
     queues, waiting = np.empty((len(length), TILE), np.int64), np.zeros(len(length), np.int64)
     rest = np.append(drift[order], 0.0)[length]
-    levels = _Levels(drift, position, length, rest, queues, waiting)
+    levels = _Levels(drift, length, rest, queues, waiting)
     layout, scratch = prepare(centres, bias, order)
-    rounded = quantise(layout.factors) if coarse else NO_COARSE
-    return _sweep(frozen(rows), layout, rounded, scratch, Verdicts.empty(), bounds, levels, sums)
+    rounded = quantise(layout.factors) if int8 else NO_INT8
+    space = np.zeros((4, TILE), np.float32), np.zeros((3, TILE))
+    search = Search(layout, rounded, np.argsort(order), bounds, scratch, *space)
+    return _sweep(frozen(rows), search, levels, sums)
 
 
 @compiled
-def _sweep(
-    rows: Array,
-    centres: Centres,
-    coarse: Coarse,
-    scratch: Scratch,
-    verdicts: Verdicts,
-    bounds: Bounds,
-    levels: _Levels,
-    sums: Sums,
-) -> int:
+def _sweep(rows: Array, search: Search, levels: _Levels, sums: Sums) -> int:
+    centres, bounds = search.centres, search.bounds
     done, scanned = 0, 0
-    credit = TILE * len(coarse.words)  # what the 8-bit filter has saved, less what it has cost
+    credit = TILE * len(search.int8.words)  # what the 8-bit filter has saved, less what it has cost
     while True:
         if len(levels.length) == 2:
             done, level = _queue_all_or_none(done, rows, bounds, levels)
@@ -94,21 +87,9 @@ def _sweep(
             if level == len(levels.length):
                 return scanned
         count, length, picked = levels.waiting[level], levels.length[level], levels.queues[level]
-        rough = credit > 0 and length >= 2 * _EXACT_PRICE
-        measured = scan(
-            rows,
-            picked,
-            count,
-            length,
-            levels.position,
-            centres,
-            coarse,
-            rough,
-            scratch,
-            verdicts,
-            bounds,
-        )
-        credit += rough * (count * length - _EXACT_PRICE * measured)
+        use_int8 = credit > 0 and length >= 2 * _EXACT_PRICE
+        measured = scan(rows, picked, count, length, use_int8, search)
+        credit += use_int8 * (count * length - _EXACT_PRICE * measured)
         scanned += count * length
         levels.waiting[level] = 0
         if len(sums.sizes) and len(levels.length) == 2:  # No earlier row is waiting.
@@ -125,7 +106,7 @@ def _queue_all_or_none(first: int, rows: Array, bounds: Bounds, levels: _Levels)
         i = np.uint64(row)
         label = np.uint32(labels[i])
         own, others = upper[i] + levels.drift[min(label, k - np.uint32(1))], lower[i] - farthest
-        upper[i], lower[i] = above(own), below(others)
+        upper[i], lower[i] = rounded_up(own), rounded_down(others)
         levels.queues[1, np.uint64(count)] = row
         queued = not ((own < others) & (label < k))
         count += queued
@@ -152,13 +133,13 @@ def _queue_by_prefix(
             own, others = upper[i] + levels.drift[label], np.float64(lower[i])
             if not own < others - levels.rest[0] and 4 * levels.drift[label] > others - own:
                 own = np.sqrt(exact_cost(rows, row, centres, int(label)))
-            upper[i] = above(own)
+            upper[i] = rounded_up(own)
             if own < others - levels.rest[0]:
-                lower[i] = below(others - levels.rest[0])
+                lower[i] = rounded_down(others - levels.rest[0])
                 continue
             for shorter in range(1, last):
                 level -= levels.rest[shorter] < _SPEND * (others - own)
-            lower[i] = below(others - levels.rest[level])
+            lower[i] = rounded_down(others - levels.rest[level])
         levels.queues[level, levels.waiting[level]] = row
         levels.waiting[level] += 1
         if levels.waiting[level] == TILE:

@@ -13,26 +13,15 @@ import numpy as np
 
 from ..jit import Array, compiled, inlined
 from ..simd import TILE, dot_bytes, load, multiply_add, push_byte, root, splat, store, to_float
-from .gemm import (
-    NORM,
-    PANEL,
-    Scratch,
-    aligned,
-    keep_panel,
-    lanes,
-    larger,
-    pool_panel,
-    round_up,
-    start_search,
-)
+from . import gemm
+from .gemm import PANEL, Scratch, aligned, lanes, larger, round_up
 
 MAX_WIDTH = 65_536  # wider dot products could overflow int32
-_MAGIC = (
-    3 * 2.0**22 + 128
-)  # Adding it rounds to an integer, and leaves that plus 128 in the low byte.
+# Adding this in float32 rounds to an integer, and leaves that plus 128 in the low byte.
+_MAGIC = 3 * 2.0**22 + 128
 
 
-class Coarse(NamedTuple):
+class Int8Centres(NamedTuple):
     """The scan's factors as signed bytes, four to an int32; empty when the filter is off."""
 
     words: Array  # (k padded, d / 4) int32
@@ -42,7 +31,7 @@ class Coarse(NamedTuple):
     tile: Array  # (d / 4, TILE) int32: working space for the rows, as unsigned bytes
 
 
-def quantise(factors: Array) -> Coarse:
+def quantise(factors: Array) -> Int8Centres:
     k, d = factors.shape
     steps = np.abs(factors).max(axis=1, initial=1e-30) / np.float32(127)
     rounded = np.rint(factors / steps[:, None])
@@ -54,33 +43,33 @@ def quantise(factors: Array) -> Coarse:
     sizes = np.column_stack([steps, steps * size, steps * error]).astype(np.float32)
     start = (-128 * rounded.sum(axis=1)).astype(np.int32)
     tile = aligned(whole.shape[1] // 4, TILE, np.int32)
-    return Coarse(whole.view(np.int32), start, sizes, sizes.max(axis=0, initial=0), tile)
+    return Int8Centres(whole.view(np.int32), start, sizes, sizes.max(axis=0, initial=0), tile)
 
 
-NO_COARSE = quantise(np.empty((0, 4), np.float32))
+NO_INT8 = quantise(np.empty((0, 4), np.float32))
 
 
 @inlined
-def _round_tile(coarse: Coarse, scratch: Scratch) -> tuple[Any, Any]:
+def _round_tile(int8: Int8Centres, scratch: Scratch) -> tuple[Any, Any]:
     """Write the tile as bytes; return each row's step and rounding error."""
     largest, squares = lanes(1e-30), lanes(0)
-    for j in range(4 * len(coarse.tile)):
+    for j in range(4 * len(int8.tile)):
         z = load(scratch.tile, j * TILE, TILE)
         largest = larger(larger(z, lanes(0) - z), largest)
     step, shrink = largest * lanes(1 / 127), lanes(127) / largest
-    for word in range(len(coarse.tile)):
+    for word in range(len(int8.tile)):
         packed = splat(np.int32(0), TILE)
         for j in range(4 * word, 4 * word + 4):
             z = load(scratch.tile, j * TILE, TILE)
             shifted = multiply_add(z, shrink, lanes(_MAGIC))
             error = z - (shifted - lanes(_MAGIC)) * step
             packed, squares = push_byte(packed, shifted), multiply_add(error, error, squares)
-        store(coarse.tile, word * TILE, packed)
+        store(int8.tile, word * TILE, packed)
     return step, root(squares)
 
 
 @inlined
-def _lowest(dots: Any, at: Any, norms: Array, sizes: Array, row: Any) -> Any:
+def _lower_bound(dots: Any, at: Any, norms: Array, sizes: Array, row: Any) -> Any:
     step, error, size = row
     score = multiply_add(to_float(dots) * step, lanes(sizes[at, 0]), lanes(norms[at]))
     return multiply_add(
@@ -89,14 +78,14 @@ def _lowest(dots: Any, at: Any, norms: Array, sizes: Array, row: Any) -> Any:
 
 
 @compiled
-def multiply_coarse(
-    coarse: Coarse, norms: Array, count: int, scratch: Scratch, pooled: bool
+def multiply_int8(
+    int8: Int8Centres, norms: Array, count: int, scratch: Scratch, pooled: bool
 ) -> None:
-    """As `multiply`, but each score is a lower bound, at most `found[DOUBT]` too low."""
-    words, start, sizes, worst, tile = coarse
-    step, error = _round_tile(coarse, scratch)
-    row = (step, error, root(load(scratch.found, NORM * TILE, TILE)))
-    start_search(scratch, error * lanes(2 * worst[1]) + row[2] * lanes(2 * worst[2]))
+    """As `multiply`, but each score is a lower bound, at most `found[ERROR]` too low."""
+    words, start, sizes, worst, tile = int8
+    step, error = _round_tile(int8, scratch)
+    row = (step, error, root(load(scratch.found, gemm.NORM * TILE, TILE)))
+    gemm.start_search(scratch, error * lanes(2 * worst[1]) + row[2] * lanes(2 * worst[2]))
     for first in range(0, count, PANEL):
         at = np.uint32(first)
         s0, s1 = splat(start[at], TILE), splat(start[at + 1], TILE)
@@ -111,14 +100,14 @@ def multiply_coarse(
             s4 = dot_bytes(z, splat(words[at + 4, j], TILE), s4)
             s5 = dot_bytes(z, splat(words[at + 5, j], TILE), s5)
         scores = (
-            _lowest(s0, at, norms, sizes, row),
-            _lowest(s1, at + 1, norms, sizes, row),
-            _lowest(s2, at + 2, norms, sizes, row),
-            _lowest(s3, at + 3, norms, sizes, row),
-            _lowest(s4, at + 4, norms, sizes, row),
-            _lowest(s5, at + 5, norms, sizes, row),
+            _lower_bound(s0, at, norms, sizes, row),
+            _lower_bound(s1, at + 1, norms, sizes, row),
+            _lower_bound(s2, at + 2, norms, sizes, row),
+            _lower_bound(s3, at + 3, norms, sizes, row),
+            _lower_bound(s4, at + 4, norms, sizes, row),
+            _lower_bound(s5, at + 5, norms, sizes, row),
         )
         if pooled:
-            pool_panel(scratch, first, scores)
+            gemm.pool_panel(scratch, first, scores)
         else:
-            keep_panel(scratch, first, scores)
+            gemm.keep_panel(scratch, first, scores)

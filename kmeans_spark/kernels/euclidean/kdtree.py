@@ -13,7 +13,7 @@ _LEAF = 48
 _DEPTH = 48
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     """Nodes in depth-first order, so that each comes before its descendants."""
 
     order: Array  # (n,) int32: each node is a run of these rows
@@ -21,16 +21,17 @@ class Tree(NamedTuple):
     boxes: Array  # (m, 2, d): lowest and highest corner
 
 
-def build_tree(rows: Array) -> Tree:
+def build_tree(rows: Array) -> KdTree:
     n, d = rows.shape
     room = 8 * n // _LEAF + 2 * _DEPTH
-    tree = Tree(np.arange(n, dtype=np.int32), np.empty((room, 3), np.int32), np.empty((room, 2, d)))
+    order, nodes = np.arange(n, dtype=np.int32), np.empty((room, 3), np.int32)
+    tree = KdTree(order, nodes, np.empty((room, 2, d)))
     used = _build(rows.astype(np.float64), tree, np.zeros((_DEPTH + 2, 3), np.int32))
-    return Tree(tree.order, tree.nodes[:used].copy(), tree.boxes[:used].copy())
+    return KdTree(order, nodes[:used].copy(), tree.boxes[:used].copy())
 
 
 @compiled
-def _build(points: Array, tree: Tree, pending: Array) -> int:
+def _build(points: Array, tree: KdTree, pending: Array) -> int:
     """Split each box across the middle of its widest side, moving `points` along with `order`."""
     order, nodes, boxes = tree
     d, used, top = points.shape[1], 0, 1
@@ -65,13 +66,10 @@ def _build(points: Array, tree: Tree, pending: Array) -> int:
     return used
 
 
-def tree_nearest(rows: Array, tree: Tree, centres: Array, bias: Array) -> tuple[Array, int]:
+def tree_nearest(rows: Array, tree: KdTree, centres: Array, bias: Array) -> tuple[Array, int]:
     """The labels, and the number of row-centre distances computed."""
     labels = np.empty(len(rows), np.int32)
-    candidates = np.empty((_DEPTH + 2, len(centres)), np.int32)  # Line 1 + depth is a node's.
-    candidates[0] = np.arange(len(centres))
-    counts = np.full(_DEPTH + 2, len(centres))
-    return labels, _descend(frozen(rows), tree, padded(centres), bias, candidates, counts, labels)
+    return labels, _descend(frozen(rows), tree, padded(centres), bias, labels)
 
 
 @inlined
@@ -99,15 +97,11 @@ def _filter(box: Array, exact: Array, bias: Array, given: Array, count: int, kep
 
 
 @compiled
-def _descend(
-    rows: Array,
-    tree: Tree,
-    exact: Array,
-    bias: Array,
-    candidates: Array,
-    counts: Array,
-    labels: Array,
-) -> int:
+def _descend(rows: Array, tree: KdTree, exact: Array, bias: Array, labels: Array) -> int:
+    candidates = np.empty((_DEPTH + 2, len(exact)), np.int32)  # Row 1 + depth is a node's.
+    counts = np.full(_DEPTH + 2, len(exact))
+    for c in range(len(exact)):
+        candidates[0, c] = c
     order, nodes, boxes = tree
     done, measured = 0, 0
     for node in range(len(nodes)):

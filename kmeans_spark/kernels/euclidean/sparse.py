@@ -125,24 +125,17 @@ def sparse_costs(rows: Any, labels: Array, centres: Array) -> Array:
 
 
 def add_sparse(rows: Any, labels: Array, centres: Array, weights: Array, sums: Array) -> Array:
-    """Add each weighted row to its cluster's line of `sums`; return its squared distance."""
+    """Add each weighted row to its cluster's `sums`, (k, d); return its squared distance."""
     # Visiting one cluster at a time keeps its centre and its sum in the cache.
     order = np.argsort(labels.astype(np.min_scalar_type(len(centres))), kind="stable")  # by radix
-    costs = np.empty(len(labels))
-    _visit(*_split(rows, centres), frozen(labels), order, frozen(weights), costs, sums)
-    return costs
+    return _visit(*_split(rows, centres), frozen(labels), order, frozen(weights), sums)
 
 
 @compiled
 def _visit(
-    rows: _Csr,
-    dense: _Dense,
-    labels: Array,
-    order: Array,
-    weights: Array,
-    costs: Array,
-    sums: Array,
-) -> None:
+    rows: _Csr, dense: _Dense, labels: Array, order: Array, weights: Array, sums: Array
+) -> Array:
+    costs = np.empty(len(labels))
     for place, i in enumerate(order):
         ahead = order[min(place + 2, len(order) - 1)]
         for at in range(rows.indptr[ahead], rows.indptr[ahead + 1], 8):
@@ -153,3 +146,4 @@ def _visit(
             line, weight = sums[labels[i]], weights[i]
             for at in range(rows.indptr[i], rows.indptr[i + 1]):
                 line[np.uint32(rows.indices[np.uint64(at)])] += weight * rows.data[np.uint64(at)]
+    return costs

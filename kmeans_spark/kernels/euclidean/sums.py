@@ -74,12 +74,11 @@ def add_up(rows: Array, labels: Array, sums: Sums, end: int) -> None:
 
 def row_costs(rows: Array, labels: Array, centres: Array) -> Array:
     """Each row's squared distance to its labelled centre."""
-    costs = np.empty(len(rows))
-    _measure(frozen(rows), frozen(labels), padded(centres), costs)
-    return costs
+    return _measure(frozen(rows), frozen(labels), padded(centres), np.empty(len(rows)))
 
 
 @compiled
-def _measure(rows: Array, labels: Array, exact: Array, costs: Array) -> None:
+def _measure(rows: Array, labels: Array, exact: Array, costs: Array) -> Array:
     for i in range(len(rows)):
         costs[i] = squared_distance(rows, i, exact, labels[i], exact.shape[1])
+    return costs

@@ -1,9 +1,18 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from kmeans_spark import KMeans
+from kmeans_spark.algorithms.fit import Plan
+from kmeans_spark.algorithms.lloyd import Stop
+from kmeans_spark.algorithms.local_search import split_half
+from kmeans_spark.algorithms.seeding.modes import Seeding
 from kmeans_spark.algorithms.variants.trimmed import Trimmed
+from kmeans_spark.algorithms.variants.trimmed_fit import fit_trimmed
 from kmeans_spark.distances import named
+from kmeans_spark.distances.family import Step
+from kmeans_spark.memory import MemoryRows
 from tests.distance_oracles import NAMES, centres_of, cost_table, options, positive
 from tests.support import blobs, fit_in_memory, score, squared_distances
 
@@ -120,16 +129,22 @@ def test_both_limits_hold_in_the_end(name):
     assert score(model, centres_of(model), "nearestDistances")[:, 1].min() >= gap
 
 
-@pytest.mark.parametrize("name", ["manhattan", "cosine", "kl", "euclidean"])
-def test_trimming_keeps_what_the_distance_says_of_itself(name):
-    distance, rows = named(name), positive()[0]
-    trimmed = Trimmed(distance, 0.1)
-    for member in ("averaged", "centred", "domain"):
-        assert getattr(trimmed, member) == getattr(distance, member)
-    for member in ("prepare", "outside", "distances"):
-        np.testing.assert_array_equal(
-            getattr(trimmed, member)(rows), getattr(distance, member)(rows)
-        )
+@pytest.mark.parametrize(("name", "averaged"), [("manhattan", False), ("euclidean", True)])
+def test_only_a_trimmed_fit_of_means_takes_the_split_half_search(name, averaged, monkeypatch):
+    monkeypatch.setattr(split_half, "improve", lambda rows, family, centres, seed: centres)
+    monkeypatch.setattr(split_half, "_exchanged", spy := Mock(side_effect=lambda *args: args[2]))
+    rows = MemoryRows.of(blobs(20_100, 256, 4)[0].astype(np.float32))
+    plan = Plan(42, seeding=Seeding("random"), stop=Stop(0))
+    fit_trimmed(rows, Trimmed(named(name), 0.1), plan, None)
+    assert spy.called == averaged
+
+
+def test_costs_are_capped_at_the_cut_of_the_given_tally_not_of_the_latest():
+    rows, trimmed = MemoryRows.of(np.c_[[0.0, 1, 2, 100]]), Trimmed(named("manhattan"), 0.25)
+    tally, _ = trimmed.measure(rows, [Step(np.zeros((1, 1))), Step(np.full((1, 1), 50.0))])
+    capped, (block,) = trimmed.capped(tally), rows.blocks
+    assert capped.nearest(block, np.zeros((1, 1)))[1].tolist() == [0, 1, 2, 1.8]
+    assert capped.removal_losses(block, np.c_[[0.0, 100]]).tolist() == [2 + 1 + 0, 2]
 
 
 def test_centres_that_far_rows_took_go_back_to_the_groups():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from kmeans_spark.distances import Euclidean
-from kmeans_spark.distances.pruning import PRUNING, nearest_labels
+from kmeans_spark.distances.pruning import PRUNING, LastSearch, nearest_labels
 from kmeans_spark.rows import Block
 from tests.support import blobs, squared_distances
 
@@ -104,7 +104,7 @@ def test_pruning_skips_most_of_the_work_once_centres_settle(pruning, share):
     rows, state = blobs(20_000, 2, 100, spread=50)[0], {}
     nearest_labels(rows, rows[:100], state, pruning)
     nearest_labels(rows, rows[:100] + 0.01, state, pruning)
-    assert state["scanned"] < share * 20_000 * 100
+    assert state[LastSearch].scanned < share * 20_000 * 100
 
 
 def test_one_far_jump_costs_a_scan_of_that_centre_alone():
@@ -113,7 +113,7 @@ def test_one_far_jump_costs_a_scan_of_that_centre_alone():
     nearest_labels(rows, centres, state, "movers")
     centres[7] = rows[999]
     assert_nearest(nearest_labels(rows, centres, state, "movers"), rows, centres)
-    assert state["scanned"] < 0.1 * 5000 * 200
+    assert state[LastSearch].scanned < 0.1 * 5000 * 200
 
 
 @pytest.mark.slow

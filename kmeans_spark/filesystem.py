@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,7 @@ class Location:
 
     def __init__(self, spark: SparkSession, path: str) -> None:
         self._spark: Any = spark
-        jvm: Any = spark._jvm
-        self._hadoop = jvm.org.apache.hadoop
+        self._hadoop = self._spark._jvm.org.apache.hadoop
         self._make_path = self._hadoop.fs.Path
         path = str(path)
         # Hadoop would take what comes before a colon for a scheme.
@@ -101,34 +101,31 @@ class Location:
     def _listed(self, statuses: Any) -> list[Location]:
         return [self.at(path) for path in sorted(each.getPath().toString() for each in statuses)]
 
-    def read_bytes(self) -> bytes:
-        stream = self._fs.open(self._path)
-        try:
-            return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
-        finally:
-            stream.close()
+    def read_bytes(self, start: int = 0, size: int = -1) -> bytes:
+        """Up to `size` bytes from `start`; by default, the whole file."""
+        with closing(self._fs.open(self._path)) as stream:
+            if start:
+                stream.seek(start)
+            return self._read(stream, size)
 
     def head(self, size: int) -> bytes:
         """Up to `size` first bytes, decompressed if the name ends as a compressed file's does."""
         codecs = self._hadoop.io.compress.CompressionCodecFactory(self._fs.getConf())
-        codec = codecs.getCodec(self._path)
-        stream = self._fs.open(self._path)
-        try:
-            stream = codec.createInputStream(stream) if codec else stream
-            io = self._spark._jvm.org.apache.commons.io
-            return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, size)))
-        finally:
-            stream.close()
+        if not (codec := codecs.getCodec(self._path)):
+            return self.read_bytes(0, size)
+        with closing(self._fs.open(self._path)) as gz, closing(codec.createInputStream(gz)) as out:
+            return self._read(out, size)
+
+    def _read(self, stream: Any, size: int) -> bytes:
+        io = self._spark._jvm.org.apache.commons.io
+        return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, size)))
 
     def make_folder(self) -> None:
         self._fs.mkdirs(self._path)
 
     def write_bytes(self, content: bytes) -> None:
-        stream = self._fs.create(self._path, True)
-        try:
+        with closing(self._fs.create(self._path, True)) as stream:
             stream.write(bytearray(content))
-        finally:
-            stream.close()
 
     def rename(self, target: Location) -> None:
         if not target.parent.exists():

@@ -29,7 +29,7 @@ _LITTER = re.compile(r"\..+\.crc|\.DS_Store")  # Hadoop's checksums, and a file 
 
 
 class Place(Protocol):
-    """A file or a folder. `files.Location` is one."""
+    """A file or a folder. `filesystem.Location` is one."""
 
     @property
     def name(self) -> str: ...

@@ -34,6 +34,8 @@ def why_unfit(column: Field, source: Source) -> str | None:
     tally = column.tally
     if column.from_folders:
         return "part of the folders' names"
+    if column.is_time:
+        return "a duration or a period"
     if column.kind in ("boolean", "other"):
         return "not numeric"
     if column.surveyed and 2 * tally.filled < source.rows - source.flawed:
@@ -94,7 +96,7 @@ def why_identifier(column: Field, source: Source) -> str | None:
     if first and is_unnamed(column.name) and headed:
         return "an unnamed index"
     counts = values.high - values.low + 1 == values.length and values.distinct_share == 1
-    if counts and values.rising and values.length >= 10 and (first or values.low in (0, 1)):
+    if counts and values.length >= 10 and (first or values.low in (0, 1)):
         return "a row counter"
     if first:
         keys = [each for each in source.fields if each.kind == "number" and _is_key(each)]

@@ -7,17 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas.util import hash_array
 
 SAMPLE_SIZE = 2048
 _RISING_SHARE = 0.9  # a sorted table may start again now and then, as joined exports do
-
-
-def _hashes(values: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """Well-mixed bits, which differ for different values (Fibonacci hashing, twice)."""
-    bits = (values + 0.0).view(np.uint64)
-    for _ in range(2):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return bits
 
 
 @dataclass
@@ -32,9 +25,9 @@ class Integers:
     whole: bool = True  # once a fraction is seen, nothing more is counted
     low: float = math.inf
     high: float = -math.inf
-    steps: int = 0  # from one row to the next
-    rises: int = 0
-    last: float | None = None  # None if the next row does not follow the last one
+    steps: int = 0  # pairs of neighbouring rows in one file
+    rises: int = 0  # those in which the later value is the greater
+    last: float | None = None  # the previous row's value; None at the start of a file
     values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     times: NDArray[np.number] = field(default_factory=lambda: np.empty(0))
 
@@ -61,6 +54,7 @@ class Integers:
         if not np.isfinite(values).all() or (values != np.floor(values)).any():
             self.whole = False
             return
+        values = values + 0.0  # -0.0 would hash apart from 0.0
         steps = np.diff(values) if self.last is None else np.diff(values, prepend=self.last)
         self.steps += len(steps)
         self.rises += int((steps > 0).sum())
@@ -68,7 +62,7 @@ class Integers:
         self.length += len(values)
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
         if len(self.values) == self.size:
-            values = values[_hashes(values) <= _hashes(self.values[-1:])]
+            values = values[hash_array(values) <= hash_array(self.values[-1:])]
         self._sample(*np.unique(values, return_counts=True))
 
     def merge(self, other: Integers) -> None:
@@ -83,6 +77,6 @@ class Integers:
 
     def _sample(self, values: NDArray[np.float64], times: NDArray[np.number]) -> None:
         values = np.concatenate([self.values, values])
-        _, first, which = np.unique(_hashes(values), return_index=True, return_inverse=True)
+        _, first, which = np.unique(hash_array(values), return_index=True, return_inverse=True)
         self.times = np.bincount(which, np.concatenate([self.times, times]))[: self.size]
         self.values = values[first[: self.size]]

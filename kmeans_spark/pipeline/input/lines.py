@@ -20,7 +20,7 @@ class Piece:
     """The part of one file that one task reads."""
 
     starts_file: bool
-    partition: list[str | None]  # from folders such as day=2024-01-31
+    folder_values: list[pa.Scalar]  # from folders such as day=2024-01-31
     texts: Iterator[str]  # runs of whole lines
 
 
@@ -52,22 +52,17 @@ def require_all_lines(text: str, accounted: int) -> None:
 
 
 def pieces(batches: Iterator[pa.RecordBatch], encoding: str) -> Iterator[Piece]:
-    """Regroup batches of (bytes, file, offset of the split, partition values...) by file."""
-    for (_, offset, partition), runs in groupby(_runs(batches), key=lambda run: run[0]):
-        yield Piece(offset == 0, partition, (_text(lines, encoding) for _, lines in runs))
+    """Regroup batches of (bytes, file, offset of the split, folder values...) by file."""
+    runs = (run for batch in batches if batch.num_rows for run in runs_of(batch, 1, 2))
+    for (_, offset, *values), alike in groupby(runs, lambda run: [c[0] for c in run.columns[1:]]):
+        yield Piece(offset.as_py() == 0, values, (_text(run[0], encoding) for run in alike))
 
 
-def _runs(
-    batches: Iterator[pa.RecordBatch],
-) -> Iterator[tuple[tuple[int, int, list[str | None]], pa.Array]]:
-    for batch in batches:
-        if not batch.num_rows:
-            continue
-        files, offsets = batch.column(1).to_numpy(), batch.column(2).to_numpy()
-        cuts = np.flatnonzero((files[1:] != files[:-1]) | (offsets[1:] != offsets[:-1])) + 1
-        for start, stop in pairwise([0, *cuts.tolist(), batch.num_rows]):
-            partition = [column[start].as_py() for column in batch.columns[3:]]
-            yield (files[start], offsets[start], partition), batch.column(0)[start:stop]
+def runs_of(batch: pa.RecordBatch, *keys: int) -> Iterator[pa.RecordBatch]:
+    """The batch, cut wherever a column at one of these positions changes its value."""
+    changes = np.any([np.diff(batch[key].to_numpy()) for key in keys], axis=0)
+    cuts = [0, *(np.flatnonzero(changes) + 1).tolist(), batch.num_rows]
+    return (batch[start:stop] for start, stop in pairwise(cuts))
 
 
 def _text(lines: pa.Array, encoding: str) -> str:

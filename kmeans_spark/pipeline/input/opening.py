@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.pipeline.config.settings import FeatureSettings, InputSettings
-from kmeans_spark.pipeline.console.failures import input_errors_unwrapped
+from kmeans_spark.pipeline.console.failures import gist, input_errors_unwrapped
 from kmeans_spark.pipeline.input.csv.delimited import Delimited
 from kmeans_spark.pipeline.input.files.archives import Unzipped, holds_workbooks
 from kmeans_spark.pipeline.input.files.formats import format_of
 from kmeans_spark.pipeline.input.files.listing import Listing
-from kmeans_spark.pipeline.input.libsvm import Libsvm
 from kmeans_spark.pipeline.input.source import Source
+from kmeans_spark.pipeline.input.typed.columnar import read_columnar
+from kmeans_spark.pipeline.input.typed.json_files import read_json
+from kmeans_spark.pipeline.input.typed.libsvm import read_libsvm
+from kmeans_spark.pipeline.input.typed.loaded import Loaded, read_table
+from kmeans_spark.pipeline.input.typed.matrices import read_matrices
 from kmeans_spark.pipeline.input.typed.source import Typed
-from kmeans_spark.pipeline.input.workbooks import Workbook
+from kmeans_spark.pipeline.input.workbooks import Sheets
 
 
 def open_source(
@@ -35,26 +41,48 @@ def open_source(
     """
     markers = list(dict.fromkeys([*known.get("missing_values", ()), *settings.missing_values]))
     settings = replace(settings, missing_values=tuple(markers))
-    format = "table"
-    if files is not None:
-        files, format = _unpacked(files, settings.format)
+    files, format = _unpacked(files, settings.format) if files else (None, "table")
     if settings.sheet and format != "xlsx":
         raise InputError(f"--sheet is for .xlsx workbooks, but the input's format is {format}")
     source: Source
-    with input_errors_unwrapped():
-        if files is not None and format in ("csv", "tsv"):
+    with input_errors_unwrapped(), ExitStack() as on_failure:
+        if files:
+            on_failure.callback(files.release)
+        if files and format in ("csv", "tsv"):
             source = Delimited(settings, files, keep, known.get("decimal"), choice)
-        elif files is not None and format == "xlsx":
-            source = Workbook(settings, files, keep, known.get("decimal"))
-        elif files is not None and format == "libsvm":
-            source = Libsvm(settings, files, keep, known.get("width"), known.get("first_index"))
+        elif files and format == "xlsx":
+            sheets = Sheets(files, settings)
+            source = Delimited(sheets.settings, sheets, keep, known.get("decimal"))
+            source.description |= sheets.description
+            del source.description["separator"], source.description["encoding"]
         else:
-            source = Typed(spark, settings, files, keep, format)
-    if not source.rows:
-        source.close()
-        raise no_rows(settings)
+            source = Typed(settings, files, keep, _load(spark, settings, files, format, known))
+            source.description = {"format": format, **source.description}
+        if not source.rows:
+            raise no_rows(settings)
+        on_failure.pop_all()
     source.description["missing_values"] = markers
     return source
+
+
+def _load(
+    spark: SparkSession,
+    settings: InputSettings,
+    files: Listing | None,
+    format: str,
+    known: Mapping[str, Any],
+) -> Loaded:
+    try:
+        if files is None:
+            return read_table(spark, str(settings.table))
+        if format == "libsvm":
+            width, first = known.get("width"), known.get("first_index")
+            return read_libsvm(files, settings.encoding, width, first)
+        if format == "json":
+            return read_json(files, settings.encoding)
+        return read_matrices(files) if format == "npy" else read_columnar(files, format)
+    except AnalysisException as error:
+        raise InputError(f"{settings.input or settings.table}: {gist(error)}") from None
 
 
 def _unpacked(files: Listing, given: str | None) -> tuple[Listing, str]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import pickle
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 from pyspark import AccumulatorParam, TaskContext
@@ -13,51 +12,59 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.pipeline.input.survey import Survey
 
-T = TypeVar("T")
+
+class Findings(Protocol):
+    def merge(self, other: Any) -> None: ...
+
+
+Found = TypeVar("Found", bound=Findings)
 Batches = Iterator[pa.RecordBatch]
 _MAX_TASKS = 1024  # bounds what comes back to the driver
 
 
-def per_partition(frame: DataFrame, look: Callable[[Batches], T]) -> list[T]:
-    """What `look` makes of each partition. The first InputError is raised here, on the driver."""
+def batch_of(columns: list[Any], constants: Iterable[pa.Scalar] = ()) -> pa.RecordBatch:
+    """The columns, then one for each constant. Spark matches them to its schema by position."""
+    columns = [*columns, *(pa.repeat(value, len(columns[0])) for value in constants)]
+    return pa.record_batch(columns, [str(position) for position in range(len(columns))])
+
+
+def computed(rows: DataFrame) -> DataFrame:
+    rows.select().write.format("noop").mode("append").save()
+    return rows
+
+
+def scan(
+    frame: DataFrame,
+    read: Callable[[Batches, Found], Iterable[Any] | None],
+    kind: Callable[[], Found],
+    schema: StructType | None = None,
+    compute: Callable[[DataFrame], DataFrame] = computed,
+) -> tuple[Found, DataFrame]:
+    """Run `read` on each partition, with findings of that `kind` to fill in, and merge those.
+
+    With a `schema`, the batches that `read` yields are the rows returned, which `compute` may
+    cache. The first InputError is raised here, on the driver.
+    """
+    results = frame.sparkSession.sparkContext.accumulator(dict[int, Any](), _ByPartition())
 
     def task(batches: Batches) -> Batches:
-        result: T | InputError
+        key, found = TaskContext.get().partitionId(), kind()  # type: ignore[union-attr]
         try:
-            result = look(batches)
+            yield from (batch for batch in read(batches, found) or () if schema)
+            results.add({key: found})
         except InputError as error:
-            result = error
+            results.add({key: error})
         deque(batches, maxlen=0)  # a worker that leaves input unread is not reused
-        yield pa.record_batch([pa.array([pickle.dumps(result)])], ["result"])
 
-    rows = frame.coalesce(_MAX_TASKS).mapInArrow(task, "result binary").collect()
-    return _raising([pickle.loads(row[0]) for row in rows])
-
-
-def while_surveying(
-    frame: DataFrame, convert: Callable[[Batches, Survey], Batches], schema: StructType
-) -> tuple[DataFrame, Callable[[], Survey]]:
-    """Converted rows, and a function that gives their survey once all of them have been made."""
-    found = frame.sparkSession.sparkContext.accumulator(dict[int, Any](), _ByPartition())
-
-    def task(batches: Batches) -> Batches:
-        survey = Survey()
-        result: Survey | InputError = survey
-        try:
-            yield from convert(batches, survey)
-        except InputError as error:
-            result = error
-        deque(batches, maxlen=0)
-        context = TaskContext.get()
-        assert context
-        found.add({context.partitionId(): result})
-
-    def outcome() -> Survey:
-        return Survey.total(_raising([found.value[key] for key in sorted(found.value)]))
-
-    return frame.coalesce(_MAX_TASKS).mapInArrow(task, schema), outcome
+    rows = compute(frame.coalesce(_MAX_TASKS).mapInArrow(task, schema or "none int"))
+    total = kind()
+    for _, result in sorted(results.value.items()):
+        if isinstance(result, InputError):
+            rows.unpersist()
+            raise result
+        total.merge(result)
+    return total, rows
 
 
 class _ByPartition(AccumulatorParam[dict[int, Any]]):
@@ -68,10 +75,3 @@ class _ByPartition(AccumulatorParam[dict[int, Any]]):
 
     def addInPlace(self, value1: dict[int, Any], value2: dict[int, Any]) -> dict[int, Any]:
         return value1 | value2
-
-
-def _raising(results: list[Any]) -> list[Any]:
-    for result in results:
-        if isinstance(result, InputError):
-            raise result
-    return results

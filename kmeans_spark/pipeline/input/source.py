@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import pyarrow as pa
 from pyspark.errors import AnalysisException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.functions import pandas_udf
 
 from kmeans_spark.errors import EngineError, InputError
-from kmeans_spark.ml.data.columns import quoted
+from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.config.settings import InputSettings
 from kmeans_spark.pipeline.console.failures import gist
+from kmeans_spark.pipeline.input import cells
 from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.survey import Tally
 from kmeans_spark.text import count, listing, plain, suggestion
@@ -25,6 +29,7 @@ from kmeans_spark.text import count, listing, plain, suggestion
 # its features that are not numbers (a map by name). Both are null for a sound row.
 FLAW = "__kmeans_flaw"
 UNREADABLE = "__kmeans_unreadable"
+_ROW = "__kmeans_row"
 
 Kind = Literal["number", "text", "boolean", "vector", "other"]
 
@@ -37,7 +42,8 @@ class Field:
     words: int = 0  # cells that are neither numbers nor missing
     doubt: str | None = None  # why its numbers cannot be read without being told how
     from_folders: bool = False
-    surveyed: bool = False  # else the tally is empty
+    surveyed: bool = False  # whether `tally` has been filled in
+    is_time: bool = False  # a duration or a period, stored as integers
     is_index: bool = False  # the file says that it labels the rows, as pandas' metadata does
     heading: str | None = None  # its name in the file, if another column's differs only in case
 
@@ -63,7 +69,7 @@ class Table:
         return self.frame.columns[:-2]
 
     def view(self, name: str) -> Column:
-        return self.views[name] if name in self.views else F.col(quoted(name))
+        return self.views[name] if name in self.views else column(name)
 
 
 class Source(ABC):
@@ -84,9 +90,8 @@ class Source(ABC):
         self.fields: list[Field] = []
         self.rows = 0
         self.flawed = 0  # rows that are no rows of data, such as a total
-        self.notes: list[str] = []
+        self.notes = files.notes if files else []
         self.description: dict[str, Any] = {}  # how it was read, for the summary
-        self._cached: list[DataFrame] = []
 
     @abstractmethod
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
@@ -96,16 +101,11 @@ class Source(ABC):
         return ", ".join(f"{key} {value!r}" for key, value in self.description.items() if value)
 
     def close(self) -> None:
-        while self._cached:
-            self._cached.pop().unpersist()
+        if self.listing:
+            self.listing.release()
 
-    def _kept(self, frame: DataFrame) -> DataFrame:
-        """The rows, cached until `close` if they are to be kept."""
-        if self.keep:
-            self._cached.append(frame.persist())
-            # Filled now: a task that both parses and stages rows would need two Python workers.
-            frame.select().write.format("noop").mode("append").save()
-        return frame
+    def _kept(self, rows: DataFrame) -> DataFrame:
+        return self.listing.cached(rows) if self.keep and self.listing else rows
 
     @cached_property
     def _by_name(self) -> dict[str, Field]:
@@ -126,31 +126,45 @@ class Source(ABC):
         hint = suggestion(name, names) or f"; its columns are {listing(names)}"
         raise InputError(f"{wanted_by} needs the column {name}, which the input lacks{hint}")
 
-    def _where(self, frame: DataFrame) -> DataFrame:
+    def _where(self, rows: DataFrame, views: Mapping[str, Column]) -> DataFrame:
+        """The rows that meet --where, which sees the `views` in place of those columns."""
         if not self.settings.where:
-            return frame
+            return rows
+        if views:
+            seen = (views.get(name, column(name)).alias(name) for name in rows.columns)
+            rows = rows.select(*seen, F.struct("*").alias(_ROW))
         # Spark would replace ${x} in a column's name, or in a string, with a variable's value.
-        conf, key = frame.sparkSession.conf, "spark.sql.variable.substitute"
-        before = conf.get(key)
-        conf.set(key, "false")
-        try:
-            return frame.where(self.settings.where)
-        except AnalysisException as error:
-            raise InputError(f"--where: {gist(error)}") from None
-        finally:
-            conf.set(key, str(before))
+        with configured(rows.sparkSession, "spark.sql.variable.substitute", "false"):
+            try:
+                return rows.where(self.settings.where).select(f"{_ROW}.*" if views else "*")
+            except AnalysisException as error:
+                raise InputError(f"--where: {gist(error)}") from None
+
+
+@contextmanager
+def configured(spark: SparkSession, key: str, value: str) -> Iterator[None]:
+    before = str(spark.conf.get(key))
+    spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        spark.conf.set(key, before)
+
+
+def as_number(text: Column, decimal: str, markers: Sequence[str]) -> Column:
+    """A column of text as doubles, by the rules of `cells.convert`."""
+
+    def convert(texts):  # type: ignore[no-untyped-def]  # Spark takes hints for a kind of UDF
+        array = pa.array(texts.to_numpy(dtype=object), pa.string(), from_pandas=True)
+        return cells.convert(cells.trimmed(array), decimal, markers)[0].to_pandas()
+
+    return pandas_udf(convert, "double")(text)  # type: ignore[call-overload]
 
 
 def require_all_read(files: Listing, listed: Sequence[str], read: int) -> None:
     """Fail unless Spark gave us the first line of every listed file that has one."""
-    if read != len(listed) and read != sum(bool(files.locate(each).head(1)) for each in listed):
+    if read != len(listed) and read != sum(bool(files.place.at(each).head(1)) for each in listed):
         raise EngineError(
             f"{files.given} has {count(len(listed), 'file')} to read, but Spark read {read:,};"
             " they may have changed meanwhile"
         )
-
-
-def with_sound_rows(frame: DataFrame) -> DataFrame:
-    return frame.selectExpr(
-        "*", f"cast(null as string) {FLAW}", f"cast(null as map<string, string>) {UNREADABLE}"
-    )

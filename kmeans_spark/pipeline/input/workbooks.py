@@ -7,7 +7,7 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
 from functools import partial
@@ -23,48 +23,18 @@ from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.config.settings import InputSettings
-from kmeans_spark.pipeline.input.csv.delimited import Delimited
 from kmeans_spark.pipeline.input.files.archives import Derived, expanded
 from kmeans_spark.pipeline.input.files.listing import CONTENT, PATH, Listing
 from kmeans_spark.pipeline.input.files.paths import canonical
-from kmeans_spark.pipeline.input.source import Table
 from kmeans_spark.text import listing, plain
 
 MAX_WORKBOOK_BYTES = 2**27  # about 20 million cells, which one task holds as text
-_START, _FACTS = "_start", "_facts"  # a line's first byte; on the first line, which sheet it is
+_START, _FACTS = "_start", "_facts"  # a line's byte offset; on line 1, JSON about the sheet
 
 
-class Workbook(Delimited):
-    def __init__(
-        self, settings: InputSettings, files: Listing, keep: bool, usual_decimal: str | None
-    ) -> None:
-        self._sheets = sheets = _Sheets(files, settings)
-        self._open = False  # `Delimited` calls `close` on itself when it starts afresh
-        try:
-            super().__init__(sheets.settings, sheets, keep, usual_decimal)
-        except BaseException:
-            sheets.release()
-            raise
-        self._open = True
-        self.notes.insert(0, sheets.note)
-        self.description |= {"format": "xlsx", "sheet": listing(sheets.names)}
-        for key in ("separator", "encoding"):
-            del self.description[key]
+class Sheets(Derived):
+    """`settings` are those with which `Delimited` must read the lines."""
 
-    def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
-        self._open = False
-        try:
-            return super().table(numbers, labels)
-        finally:
-            self._open = True
-
-    def close(self) -> None:
-        super().close()
-        if self._open:
-            self._sheets.release()
-
-
-class _Sheets(Derived):
     def __init__(self, stored: Listing, settings: InputSettings) -> None:
         super().__init__(stored)
         stored.require_at_most(MAX_WORKBOOK_BYTES, self.files, "a workbook", "save it as CSV")
@@ -72,19 +42,15 @@ class _Sheets(Derived):
         schema = T.StructType().add(CONTENT, "binary").add(_START, "long").add(_FACTS, "string")
         schema = T.StructType([*schema, *contents.schema.fields[1:]])
         convert = partial(expanded, partial(_as_csv, settings.sheet, settings.decimal or "."))
-        self._lines = contents.mapInArrow(convert, schema).persist()  # parsing is slow
-        try:
-            firsts = self._lines.where(F.col(_FACTS).isNotNull()).select(PATH, _FACTS).collect()
-        except BaseException:
-            self.release()
-            raise
+        self._lines = self.cached(contents.mapInArrow(convert, schema))  # parsing is slow
+        firsts = self._lines.where(F.col(_FACTS).isNotNull()).select(PATH, _FACTS).collect()
         self._uris = {canonical(unquote(uri)): uri for uri, _ in firsts}
         facts = [json.loads(each) for _, each in sorted(firsts)]
-        self.names = list(dict.fromkeys(each["sheet"] for each in facts))
-        others = list(dict.fromkeys(name for each in facts for name in each["others"]))
-        self.note = f"Read the sheet {listing(self.names)}" + (
-            f"; --sheet names another: {listing(others)}." if others else "."
-        )
+        names = listing(list(dict.fromkeys(each["sheet"] for each in facts)))
+        others = listing(list(dict.fromkeys(name for each in facts for name in each["others"])))
+        self.description = {"format": "xlsx", "sheet": names}
+        hint = f"; --sheet names another: {others}" if others else ""
+        self.notes.append(f"Read the sheet {names}{hint}.")
         # A cell that holds a number is never in doubt, whatever the cells of text suggest.
         decimal = settings.decimal or ("." if any(each["fractions"] for each in facts) else None)
         self.settings = replace(
@@ -100,9 +66,6 @@ class _Sheets(Derived):
 
     def _of(self, files: Sequence[str]) -> DataFrame:
         return self._lines.where(F.col(PATH).isin([self._uris[canonical(each)] for each in files]))
-
-    def release(self) -> None:
-        self._lines.unpersist()
 
 
 def _as_csv(

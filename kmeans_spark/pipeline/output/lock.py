@@ -9,7 +9,6 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from py4j.protocol import Py4JJavaError
 
@@ -26,14 +25,8 @@ class Busy(OSError):
         super().__init__(f"another run is writing to {folder}; try again when it has ended")
 
 
-class Lock(Protocol):
-    def confirm(self) -> None:
-        """Raise Busy if another run has taken the lock over."""
-
-    def release(self) -> None: ...
-
-
-def acquire(work: Location) -> Lock:
+def acquire(work: Location) -> KernelLock | Lease:
+    """A lock to `release`, whose `confirm` raises Busy if another run has taken it over."""
     path = work.local_path()
     return KernelLock(path) if path else Lease(work)
 

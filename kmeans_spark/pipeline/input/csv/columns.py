@@ -13,10 +13,12 @@ from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.input.cells import MISSING, numeric_markers
 from kmeans_spark.pipeline.input.csv.part import Conversion, Part
 from kmeans_spark.pipeline.input.csv.totals import resolve_totals
-from kmeans_spark.pipeline.input.source import Field
+from kmeans_spark.pipeline.input.source import Field, as_number
 from kmeans_spark.pipeline.input.survey import Survey, Tally
 from kmeans_spark.pipeline.input.vectors import parsed
 from kmeans_spark.text import plain
+
+_WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # as `str.strip` has it
 
 
 class Columns:
@@ -25,11 +27,13 @@ class Columns:
         self._where = parts[0].settings.where
         self.data_labels = resolve_totals(surveys, self._where)
         self.whole = Survey.total(surveys)
+        self._folder_keys = parts[0].folder_keys
         self._markers = parts[0].settings.missing_values
         self._numbers = dict.fromkeys(self.whole.columns, 0)
         self._doubts: dict[str, str] = {}
         self._proven: set[str] = set()
-        self._decimals = [self._settle(*pair, usual) for pair in zip(parts, surveys, strict=True)]
+        pairs = zip(parts, surveys, strict=True)
+        self._decimals = [self._decimal_marks(part, survey, usual) for part, survey in pairs]
         tallies = self.whole.columns
         self.void = [name for name in tallies if is_unnamed(name) and not tallies[name].written]
         headings = _headings(parts)
@@ -38,7 +42,7 @@ class Columns:
             for name, tally in tallies.items()
             if name not in self.void
         ]
-        for name in parts[0].partition_names:
+        for name in self._folder_keys:
             if plain(name) not in map(plain, tallies):
                 self.fields.append(Field(name, "text", from_folders=True))
 
@@ -52,7 +56,7 @@ class Columns:
         is_vector = 2 * (tally.lists + tally.structs) > tally.filled
         return replace(column, heading=heading, kind="vector" if is_vector else column.kind)
 
-    def _settle(self, part: Part, survey: Survey, usual: str | None) -> dict[str, str]:
+    def _decimal_marks(self, part: Part, survey: Survey, usual: str | None) -> dict[str, str]:
         """The decimal mark of each column that has any point or comma."""
         proven = {
             tally.proven_decimal()
@@ -77,54 +81,51 @@ class Columns:
     def conversions(self, numbers: Collection[str], labels: Collection[str]) -> list[Conversion]:
         """For each part, how its cells become the columns that a model and the output need."""
         types = {each.name: self._type(each, numbers, labels) for each in self.fields}
-        compared = {
-            each.name: self._number_type(each)
-            for each in self.fields
-            if self._where and _mentions(self._where, each.name)
-            if types[each.name] == "string" and _is_plain_number(each)
-        }
-        numeric = [name for name, kind in (types | compared).items() if kind != "string"]
-        # That 0 marks a missing measurement does not make id 0 or cluster 0 missing.
-        words = tuple(each for each in self._markers if not numeric_markers([each]))
-        measured = {*numbers, *(compared.keys() - labels)}
-        markers = {name: self._markers if name in measured else words for name in numeric}
-        return [
-            Conversion(
-                types,
-                frozenset(name for name in numeric if marks.get(name) == ","),
-                markers,
-                self.data_labels,
-                compared,
-            )
-            for marks in self._decimals
-        ]
+        numeric = [name for name, kind in types.items() if kind != "string"]
+        markers = {name: self._markers_of(name in numbers) for name in numeric}
+        commas = ({name for name in marks if marks[name] == ","} for marks in self._decimals)
+        return [Conversion(types, frozenset(each), markers, self.data_labels) for each in commas]
+
+    def _markers_of(self, measurements: bool) -> tuple[str, ...]:
+        """That 0 marks a missing measurement does not make id 0 or cluster 0 missing."""
+        return tuple(each for each in self._markers if measurements or not numeric_markers([each]))
+
+    def compared(self, conversion: Conversion, labels: Collection[str]) -> dict[str, Column]:
+        """What --where sees of the text columns that it mentions: numbers, or trimmed text."""
+        views = {}
+        for each in self.fields:
+            name = each.name
+            if conversion.types[name] == "string" and _mentions(self._where or "", name):
+                views[name] = _trimmed(column(name))
+                if _is_plain_number(each):
+                    decimal = "," if name in conversion.decimal_commas else "."
+                    markers = self._markers_of(name not in labels)
+                    views[name] = as_number(column(name), decimal, markers)
+        return views
 
     def views(self, numbers: Collection[str], labels: Collection[str]) -> dict[str, Column]:
         """What a model takes from the columns that are written out as their text."""
         views = {}
         for each in self.fields:
-            gaps = each.tally.written > each.tally.filled
             if each.kind == "vector" and each.name not in labels:
-                views[each.name] = parsed(column(each.name), each.tally.structs > 0)
-            elif (
-                gaps and _is_plain_number(each) and each.name in labels and each.name not in numbers
-            ):
-                text = column(each.name).cast("string")  # among numbers, NA is no category
-                views[each.name] = F.when(~text.isin(*MISSING), text)
+                views[each.name] = parsed(_trimmed(column(each.name)), each.tally.structs > 0)
+            elif each.name not in numbers and self._type(each, numbers, labels) == "string":
+                views[each.name] = text = _trimmed(column(each.name))
+                if _is_plain_number(each):  # among numbers, NA is no category
+                    views[each.name] = F.when(~text.isin(*MISSING), text)
         return views
 
     def _type(self, column: Field, numbers: Collection[str], labels: Collection[str]) -> str:
         if column.name in numbers:
-            return self._number_type(column)
+            points = (decimals.get(column.name) for decimals in self._decimals)
+            return "double" if column.tally.marks & {"e", "code", "ornament", *points} else "int64"
+        if column.name in self._folder_keys:  # whose values the survey has not seen
+            return "string"
         exact = column.tally.exact_type
         commas = any(decimals.get(column.name) == "," for decimals in self._decimals)
         if exact == "double" and (column.name in labels or column.doubt or commas):
             return "string"
         return exact
-
-    def _number_type(self, column: Field) -> str:
-        points = (decimals.get(column.name) for decimals in self._decimals)
-        return "double" if column.tally.marks & {"e", "code", "ornament", *points} else "int64"
 
 
 def _is_plain_number(column: Field) -> bool:
@@ -132,6 +133,10 @@ def _is_plain_number(column: Field) -> bool:
     marks = column.tally.marks
     coded = column.tally.is_code or ("ornament" in marks and "e" not in marks)
     return column.kind == "number" and not (column.words or column.doubt or coded)
+
+
+def _trimmed(text: Column) -> Column:
+    return F.nullif(F.btrim(text, F.lit(_WHITE_SPACE)), F.lit(""))
 
 
 def _mentions(condition: str, name: str) -> bool:

@@ -7,12 +7,10 @@ drops the cells of long rows, all silently, and it cannot skip titles or read de
 from __future__ import annotations
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
 from posixpath import basename
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from kmeans_spark.errors import InputError, NoRows
@@ -21,8 +19,8 @@ from kmeans_spark.pipeline.input.csv.columns import Columns
 from kmeans_spark.pipeline.input.csv.layout import SEPARATOR_NAMES, Layout, sniff
 from kmeans_spark.pipeline.input.csv.part import Conversion, Part
 from kmeans_spark.pipeline.input.csv.records import MaybeSplit
-from kmeans_spark.pipeline.input.files.listing import Listing
-from kmeans_spark.pipeline.input.passes import per_partition, while_surveying
+from kmeans_spark.pipeline.input.files.listing import MAX_HEAD_BYTES, Listing
+from kmeans_spark.pipeline.input.passes import batch_of, scan
 from kmeans_spark.pipeline.input.source import Source, Table, require_all_read
 from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.text import count, excerpt, listing, plain
@@ -53,13 +51,9 @@ class Delimited(Source):
         groups = self._match_by_name(self._layouts())
         self._parts = [part for part, _ in groups]
         self._lines = [files.lines(settings.encoding, members) for _, members in groups]
-        try:
-            surveys = [self._survey(*pair) for pair in zip(self._parts, self._lines, strict=True)]
-            for survey, (_, members) in zip(surveys, groups, strict=True):
-                require_all_read(files, members, survey.files)
-        except BaseException:
-            self.close()
-            raise
+        surveys = [self._survey(*pair) for pair in zip(self._parts, self._lines, strict=True)]
+        for survey, (_, members) in zip(surveys, groups, strict=True):
+            require_all_read(files, members, survey.files)
         self._columns = Columns(self._parts, surveys, usual_decimal)
         self.fields, whole = self._columns.fields, self._columns.whole
         self.rows, self.flawed = whole.rows, whole.flawed
@@ -67,11 +61,13 @@ class Delimited(Source):
 
     def _layouts(self) -> dict[Layout, list[str]]:
         encoding = self.settings.encoding
-        by_top: dict[str, Layout] = {}
+        by_top: dict[str, Layout] = {}  # files that start with the same header share a layout
 
         def layout_of(file: str) -> Layout:
             try:
                 head = self._files.head(file, encoding)
+                if not head:
+                    raise InputError(f"its first line is longer than {MAX_HEAD_BYTES >> 20} MB")
                 if head.count("\0") > len(head) // 5:
                     raise InputError("it is not text, or it needs --encoding utf-16-le")
                 known = next((by_top[top] for top in [*by_top] if head.startswith(top)), None)
@@ -85,14 +81,8 @@ class Delimited(Source):
                 by_top[top] = layout
             return layout
 
-        # The first file goes alone, so that the others can be recognised by its header.
-        layouts = [layout_of(self.files[0])]
-        with ThreadPoolExecutor(8) as pool:
-            layouts += pool.map(layout_of, self.files[1:])
-        members: dict[Layout, list[str]] = {}
-        for file, layout in zip(self.files, layouts, strict=True):
-            if layout.names:
-                members.setdefault(layout, []).append(file)
+        found = self._files.grouped(layout_of)
+        members = {layout: files for layout, files in found.items() if layout.names}
         if not members:
             raise NoRows(f"{self._files.given} has no rows")
         return members
@@ -107,7 +97,7 @@ class Delimited(Source):
                 by_cell = dict(zip(layout.header, names, strict=True))
                 by_cell = spelt_alike.setdefault(tuple(sorted(layout.header)), by_cell)
                 names = [by_cell[cell] for cell in layout.header]
-            parts.append((Part(layout, self.settings, names, self._files.partition_names), members))
+            parts.append((Part(layout, self.settings, names, self._files.folders.names), members))
         first, first_members = parts[0]
         for part, members in parts[1:]:
             shared = set(part.names) & set(first.names)
@@ -130,22 +120,21 @@ class Delimited(Source):
         with suppress(MaybeSplit):
             if self.keep and len(self._parts) == 1 and (guess := self._guess(part)):
                 convert = partial(part.convert, guess)
-                rows, outcome = while_surveying(lines, convert, guess.schema())
-                self._guessed = guess, self._kept(rows)
-                return outcome()
-            return Survey.total(per_partition(lines, part.survey))
-        self.close()
+                survey, rows = scan(lines, convert, Survey, guess.schema(), self._kept)
+                self._guessed = guess, rows
+                return survey
+            return scan(lines, part.read, Survey)[0]
         # Spark takes these from the session each time that it plans, so they stay set.
         for key in ("maxPartitionBytes", "openCostInBytes"):
             self._files.spark.conf.set(f"spark.sql.files.{key}", str(2**40))
-        return Survey.total(per_partition(lines, part.survey))
+        return scan(lines, part.read, Survey)[0]
 
     def _guess(self, part: Part) -> Conversion | None:
         """The conversion that the first lines suggest. If it proves right, one pass is saved."""
         encoding = self.settings.encoding
         head = self._files.head(self.files[0], encoding).encode(encoding)
-        values = [head, 0, 0, *[None] * len(part.partition_names)]
-        batch = pa.record_batch([[value] for value in values], [""] * len(values))
+        values = [head, 0, 0, *[""] * len(part.folder_keys)]
+        batch = batch_of([[value] for value in values])
         with suppress(InputError):  # the head may end inside quotes
             columns = Columns([part], [part.survey(iter([batch]))], self._usual_decimal)
             choice = self._choice
@@ -190,28 +179,18 @@ class Delimited(Source):
         for repair, rows in sorted(whole.repairs.items()):
             self.notes.append(_REPAIRS[repair].format(count(rows, "row")))
 
-    def close(self) -> None:
-        self._guessed = None
-        super().close()
-
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         conversions = self._columns.conversions(numbers, labels)
         views = self._columns.views(numbers, labels)
+        compared = [self._columns.compared(each, labels) for each in conversions]
         if self._guessed and conversions == [self._guessed[0]]:
-            return Table(self._filtered(self._guessed[1], conversions[0]), views)
-        self.close()
+            return Table(self._where(self._guessed[1], compared[0]), views)
+        if self._guessed:
+            self._guessed[1].unpersist()
         frames = [
-            lines.mapInArrow(partial(part.convert, conversion), conversion.schema())
-            for part, lines, conversion in zip(self._parts, self._lines, conversions, strict=True)
+            self._where(lines.mapInArrow(partial(part.convert, how), how.schema()), seen)
+            for part, lines, how, seen in zip(
+                self._parts, self._lines, conversions, compared, strict=True
+            )
         ]
-        rows = self._filtered(reduce(DataFrame.union, frames), conversions[0])
-        return Table(self._kept(rows), views)
-
-    def _filtered(self, rows: DataFrame, conversion: Conversion) -> DataFrame:
-        """Apply --where, while each numeric copy and its column of text have swapped names."""
-        if not conversion.compared:
-            return self._where(rows)
-        swaps = dict(zip(conversion.compared, conversion.copies, strict=True))
-        swaps |= {copy: name for name, copy in swaps.items()}
-        swapped = rows.toDF(*(swaps.get(name, name) for name in rows.columns))
-        return self._where(swapped).toDF(*rows.columns).drop(*conversion.copies)
+        return Table(self._kept(reduce(DataFrame.union, frames)), views)

@@ -36,6 +36,7 @@ class Layout:
     names: tuple[str, ...] = ()
     numeric: tuple[int, ...] = field(default=(), compare=False)  # positions, from the first rows
     titles: tuple[str, ...] = field(default=(), compare=False)
+    padded: bool = False  # the first row has a space after each separator, so spaces are not data
     quoting_given: bool = False  # --escape says that quotes are meant as quotes
 
     @property
@@ -98,7 +99,7 @@ class Layout:
             delimiter=self.separator,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            skipinitialspace=True,
+            skipinitialspace=trim or self.separator == " ",
         )
         for cells in reader:
             if has_nul:
@@ -133,11 +134,13 @@ def sniff(head: str, settings: InputSettings) -> Layout:
         )
     skip = found[first - 1][1] if first else 0
     above = [cells for cells, end in every if end < skip + (header is None)]
+    top = text.split("\n")[found[first if header is None else header][1] - 1]
     written = () if header is None else shape.aligned(found[header][0])
     return replace(
         layout,
         skip=skipped + skip,
         header=written,
+        padded=top.count(layout.separator) == top.count(f"{layout.separator} ") > 0,
         names=_unique(written or ("",) * shape.width),
         numeric=shape.numeric_columns,
         titles=(*titles, *(" ".join(filter(None, cells)) for cells in above)),

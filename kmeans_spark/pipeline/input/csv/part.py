@@ -26,30 +26,22 @@ _TEXTS = pa.map_(pa.string(), pa.string())
 @dataclass(frozen=True)
 class Conversion:
     types: dict[str, str]  # Arrow's name for each column's type
-    decimal_commas: frozenset[str]
+    decimal_commas: frozenset[str]  # the columns whose decimal mark is a comma
     markers: dict[str, tuple[str, ...]]  # of a missing value, for each numeric column
     data_labels: frozenset[str]  # labels such as "total" that prove to be those of ordinary rows
-    # Columns that stay text, but that --where compares as numbers. A copy of each comes last.
-    compared: dict[str, str]
 
     def schema(self) -> T.StructType:
         fields = [T.StructField(name, _SPARK_TYPES[kind]) for name, kind in self.types.items()]
         texts = T.MapType(T.StringType(), T.StringType())
-        schema = T.StructType(fields).add(FLAW, T.StringType()).add(UNREADABLE, texts)
-        for name, kind in zip(self.copies, self.compared.values(), strict=True):
-            schema.add(name, _SPARK_TYPES[kind])
-        return schema
-
-    @property
-    def copies(self) -> list[str]:
-        return [f"__kmeans_copy_{position}" for position in range(len(self.compared))]
+        return T.StructType(fields).add(FLAW, T.StringType()).add(UNREADABLE, texts)
 
     def numbers(self, name: str, kind: str, column: pa.Array) -> tuple[pa.Array, pa.Array]:
         """A column's values, and the text of its cells that are neither numbers nor missing."""
         decimal = "," if name in self.decimal_commas else "."
         values, words = cells.convert(column, decimal, self.markers[name])
         if kind == "int64":
-            # A fraction here is in a flawed row, which keeps its text, or undoes the guess.
+            # A fraction is either in a flawed row, whose reason keeps its text, or shows that a
+            # conversion guessed from the first lines is wrong, and these rows are discarded.
             whole = values.cast(kind, safe=False)
             same = pc.equal(whole.cast(values.type, safe=False), values)
             values = cells.keep(whole, same) if same.false_count else whole
@@ -63,23 +55,24 @@ class Part:
     layout: Layout
     settings: InputSettings
     names: list[str]  # as the first file to have each spells it
-    partition_names: list[str]
+    folder_keys: list[str]
 
     def survey(self, batches: Batches) -> Survey:
         survey = Survey()
-        deque(self._read(batches, survey), maxlen=0)
+        deque(self.read(batches, survey), maxlen=0)
         return survey
 
     def convert(
         self, conversion: Conversion, batches: Batches, survey: Survey | None = None
     ) -> Batches:
         """Typed rows. If a survey is given, it is filled in on the way."""
-        for columns, records in self._read(batches, survey):
-            yield self._typed(conversion, columns, records)
+        for from_folders, records in self.read(batches, survey):
+            yield self._typed(conversion, from_folders, records)
 
-    def _read(
+    def read(
         self, batches: Batches, survey: Survey | None
     ) -> Iterator[tuple[dict[str, pa.Array], Records]]:
+        """Runs of rows, each after the columns that its folders give."""
         for piece in pieces(batches, self.settings.encoding):
             if survey is not None:
                 survey.files += piece.starts_file
@@ -89,12 +82,9 @@ class Part:
             for records in parse(piece.texts, self.layout, skip):
                 if survey is not None:
                     self._tally(survey, records)
-                columns = dict(zip(self.names, records.columns, strict=True))
-                for name, value in zip(self.partition_names, piece.partition, strict=True):
-                    constant = pa.repeat(pa.scalar(value, pa.string()), len(records.flaws))
-                    columns.setdefault(name, constant)
-                if len(records.flaws):
-                    yield columns, records
+                if size := len(records.flaws):
+                    constants = (pa.repeat(value, size) for value in piece.folder_values)
+                    yield dict(zip(self.folder_keys, constants, strict=True)), records
 
     def _tally(self, survey: Survey, records: Records) -> None:
         sound = records.flaws.is_null()
@@ -114,16 +104,18 @@ class Part:
                 group.tally(name).add_text(chosen, self.settings.missing_values)
 
     def _typed(
-        self, conversion: Conversion, columns: dict[str, pa.Array], records: Records
+        self, conversion: Conversion, from_folders: dict[str, pa.Array], records: Records
     ) -> pa.RecordBatch:
         size = len(records.flaws)
         absent = pa.nulls(size, pa.string())
+        written = from_folders | dict(zip(self.names, records.written, strict=True))
+        trimmed = from_folders | dict(zip(self.names, records.columns, strict=True))
         arrays = []
         unreadable: dict[int, list[tuple[str, str]]] = {}
         for name, kind in conversion.types.items():
-            column = columns.get(name, absent)
+            column = written.get(name, absent)
             if kind != "string":
-                column, words = conversion.numbers(name, kind, column)
+                column, words = conversion.numbers(name, kind, trimmed.get(name, absent))
                 for row, word in enumerate(words.to_pylist() if words.null_count < size else ()):
                     if word is not None:
                         unreadable.setdefault(row, []).append((name, word))
@@ -132,6 +124,4 @@ class Part:
         if unreadable:
             texts = pa.array([unreadable.get(row) for row in range(size)], _TEXTS)
         arrays += [records.flaws_with_totals(self.layout, conversion.data_labels), texts]
-        for name, kind in conversion.compared.items():
-            arrays.append(conversion.numbers(name, kind, columns.get(name, absent))[0])
-        return pa.record_batch(arrays, [*conversion.types, FLAW, UNREADABLE, *conversion.copies])
+        return pa.record_batch(arrays, [*conversion.types, FLAW, UNREADABLE])

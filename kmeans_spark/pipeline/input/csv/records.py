@@ -30,11 +30,14 @@ class MaybeSplit(InputError):
 
 @dataclass
 class Records:
-    columns: list[pa.Array]  # trimmed text; null where empty
+    written: list[pa.Array]  # the cells' text, with its surrounding spaces; null where empty
     flaws: pa.Array  # why the row is no row of data; null for most
     repairs: Counter[str]
     breaks: int  # line breaks inside cells
     labels: pa.Array | None = None  # of the sound rows that may be totals
+
+    def __post_init__(self) -> None:
+        self.columns = list(map(trimmed, self.written))
 
     def flaws_with_totals(self, layout: Layout, data_labels: Collection[str]) -> pa.Array:
         if self.labels is None:
@@ -62,7 +65,7 @@ def parse(texts: Iterable[str], layout: Layout, skip: int) -> Iterator[Records]:
             _require_known_escapes(text, layout)
             if not _quotes_are_simple(text, layout):
                 end = _end_of_whole_rows(text, layout)
-                text, pending = _with_loose_quotes_kept(text[:end], layout), text[end:]
+                text, pending = _with_tidy_quotes(text[:end], layout), text[end:]
         if text:
             yield _records(text, layout)
         if len(pending) > MAX_ROW_CHARACTERS:
@@ -128,15 +131,15 @@ def _quotes_are_simple(text: str, layout: Layout) -> bool:
     return not outside.tobytes().translate(None, f"\n{layout.separator}{layout.quote}".encode())
 
 
-def _with_loose_quotes_kept(text: str, layout: Layout) -> str:
-    """Quote the cells like `"Best" shop` properly, or the parsers would drop their quotes."""
+def _with_tidy_quotes(text: str, layout: Layout) -> str:
+    """Drop the spaces outside quotes, and quote `"Best" shop` whole, so that it keeps its own."""
     quote, separator = layout.quote, layout.separator
     if separator == " ":
         return text
 
     def mend(cell: re.Match[str]) -> str:
         if not cell[2].strip() or separator in cell[0]:
-            return cell[0]
+            return cell[0].strip()
         return quote + cell[0].replace(quote, quote * 2) + quote
 
     return re.sub(rf"{layout.quoted_cell.pattern}([^{re.escape(separator)}\n]*)", mend, text)
@@ -151,6 +154,8 @@ def _records(text: str, layout: Layout) -> Records:
         _drop(records, blank & np.asarray(records.flaws.is_null()), "blank")
     if layout.header_is_unmistakable:
         _drop(records, _repeated_headers(records, layout.header), "header")
+    if layout.padded:
+        records.written = records.columns
     skipped = sum(records.repairs[repair] for repair in _SKIPPED)
     require_all_lines(text, len(records.flaws) + records.breaks + skipped)
     if (labels := labels_of(records.columns)) is not None:
@@ -160,10 +165,6 @@ def _records(text: str, layout: Layout) -> Records:
 
 def _regular(text: str, layout: Layout) -> Records | None:
     """The quick way, if every row has the right number of cells."""
-    if layout.quote and layout.quote in text:
-        padded = (f"{layout.separator} {layout.quote}", f"  {layout.quote}", f"\n {layout.quote}")
-        if any(each in f"\n{text}" for each in padded):
-            return None
     if layout.separator == " " and "  " in text:
         return None
     names = [str(position) for position in range(len(layout.names))]
@@ -189,7 +190,7 @@ def _regular(text: str, layout: Layout) -> Records | None:
         quoted = columns if layout.quote and layout.quote in text else []
         breaks = sum(characters(column).count(b"\n") for column in quoted)
         flaws = pa.nulls(len(table), pa.string())
-        records = Records(list(map(trimmed, columns)), flaws, Counter(), breaks)
+        records = Records(columns, flaws, Counter(), breaks)
         if b"#" in characters(columns[0]):
             comments = np.array(pc.starts_with(records.columns[0], "#").fill_null(False))
             for row in np.flatnonzero(comments).tolist():
@@ -214,7 +215,7 @@ def _irregular(text: str, layout: Layout) -> Records:
             continue
         flaw = None
         if len(cells) != width:
-            filled = [cell for cell in cells if cell]
+            filled = [cell for cell in written if cell.strip()]
             # Under a header that ends in a separator, a shifted cell lands in the unnamed column.
             spare = width - 1 if layout.header and not layout.header[-1] else width
             if layout.fewest_cells <= len(cells) < width:
@@ -223,11 +224,11 @@ def _irregular(text: str, layout: Layout) -> Records:
                 pass
             elif len(filled) == width and layout.separator == "\t":
                 repairs["doubled"] += 1
-                cells = filled
+                written = filled
             else:
                 flaw = _flaw(f"the row does not have {width} cells", cells, layout)
-            cells = (cells + [""] * width)[:width]
-        rows.append(cells)
+            written = (written + [""] * width)[:width]
+        rows.append(written)
         flaws.append(flaw)
     columns = [pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)]
     return Records(columns, pa.array(flaws, pa.string()), repairs, breaks)
@@ -253,5 +254,6 @@ def _drop(records: Records, rows: np.ndarray, repair: str) -> None:
     if rows.any():
         kept = pa.array(~rows)
         records.columns = [column.filter(kept) for column in records.columns]
+        records.written = [column.filter(kept) for column in records.written]
         records.flaws = records.flaws.filter(kept)
         records.repairs[repair] += int(rows.sum())

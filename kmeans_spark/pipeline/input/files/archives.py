@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.input.files.formats import RESAVE
 from kmeans_spark.pipeline.input.files.listing import MAX_UNSPLIT_BYTES, Listing
-from kmeans_spark.pipeline.input.passes import Batches
+from kmeans_spark.pipeline.input.passes import Batches, batch_of
 from kmeans_spark.text import listing
 
 _BATCH_BYTES = 2**22
@@ -33,7 +33,7 @@ _FOREIGN = {
 
 
 class Derived(Listing):
-    """The files of another listing, with other contents."""
+    """The files of another listing, converted as they are read. The two share notes and caches."""
 
     def __init__(self, stored: Listing) -> None:
         vars(self).update(vars(stored))
@@ -84,8 +84,7 @@ def expanded(
         for row in range(batch.num_rows):
             content, *rest = (values[row] for values in batch.columns)
             for columns in expand(io.BytesIO(content.as_py()), unquote(rest[0].as_py())):
-                columns += [pa.repeat(value, len(columns[0])) for value in rest]
-                yield pa.record_batch(columns, [str(position) for position in range(len(columns))])
+                yield batch_of(columns, rest)
 
 
 def _unzip(whole: bool, stream: IO[bytes], file: str) -> Iterator[list[pa.Array]]:

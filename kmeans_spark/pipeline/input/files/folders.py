@@ -1,4 +1,8 @@
-"""Columns from the names of folders, such as day=2024-01-31."""
+"""Columns from the names of folders, such as day=2024-01-31.
+
+Spark's partition discovery is not used: it passes over any file outside the key=value folders,
+reads store=007 as 7, and replaces a file's own column by its folder's.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +20,10 @@ from pyspark.sql import types as T
 from kmeans_spark.pipeline.input.files.paths import canonical
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_NOT_ASCII = re.compile(r"%[89a-fA-F][0-9a-fA-F]")  # Spark would decode each byte as a character
 
 
 def carrier(position: int) -> str:
-    """The name under which a key's values travel, which no column of the files can have."""
+    """A key's temporary column name, which cannot clash with a column of the files."""
     return f"__kmeans_folder_{position}"
 
 
@@ -28,43 +31,27 @@ class Folders:
     """The keys and values in the folders between `base` and some files."""
 
     def __init__(self, base: str, files: Sequence[str]) -> None:
-        self.base = base
-        folders = sorted({canonical(file).rpartition("/")[0] for file in files})
-        self._paths = [
-            folder[len(base) :].split("/")[1:] if folder.startswith(f"{base}/") else []
-            for folder in folders
-        ]
-        self._spellings: dict[str, set[str]] = {}
+        self._depth = len(re.findall("/+", base)) + 1
+        self._spellings: dict[str, set[str]] = {}  # of each key, which may differ in case
         self._values: dict[str, set[str]] = {}
         names: dict[str, str] = {}
-        for path in self._paths:
-            for key, _, value in (folder.partition("=") for folder in path if "=" in folder[1:]):
-                name = names.setdefault(unquote(key).lower(), unquote(key))
-                self._spellings.setdefault(name, set()).add(key)
-                self._values.setdefault(name, set()).add(unquote(value))
+        folders = sorted({canonical(file).rpartition("/")[0] for file in files})
+        below = [folder.removeprefix(base) for folder in folders if folder.startswith(f"{base}/")]
+        for key, value in re.findall("/([^/=]+)=([^/]*)", "".join(below)):
+            name = names.setdefault(unquote(key).lower(), unquote(key))
+            self._spellings.setdefault(name, set()).add(key)
+            self._values.setdefault(name, set()).add(unquote(value))
         self.names = list(names.values())
-
-    def are_regular(self, columns: Collection[str]) -> bool:
-        """Whether Spark's own discovery is right, for files that have these columns.
-
-        It is the quicker, but it passes over any file that lies outside the key=value folders,
-        and it replaces a file's column by a folder's.
-        """
-        if not self.names or {name.lower() for name in columns} & {*map(str.lower, self.names)}:
-            return False
-        return all(
-            [unquote(folder.partition("=")[0]) for folder in path] == self.names
-            and all(folder.partition("=")[2] and not _NOT_ASCII.search(folder) for folder in path)
-            for path in self._paths
-        )
+        self._escaped = bool(re.search(r"[^\w/=.+-]", "".join(below), re.ASCII))
 
     def from_path(self, name: str) -> Column:
-        """A key's value as text, from the path of each row's file; null if it has none."""
+        """A key's value as text, or null. Spark skips the files that a filter on it rules out."""
+        # The path is a URI, in which a folder's own escapes are escaped again. Decoding is slow.
+        decoded = _unescaped if self._escaped else lambda text: text
         keys = "|".join(map(re.escape, sorted(self._spellings[name])))
-        depth = len(re.findall("/+", self.base)) + 1
-        pattern = f"^(?:[^/]*/++){{{depth}}}(?:.*/)?(?:{keys})=([^/]*)/"
-        value = F.regexp_extract(_unescaped(F.col("_metadata.file_path")), pattern, 1)
-        return F.when(~value.isin("", _NULL), _unescaped(value))
+        pattern = f"^(?:[^/]*+/++){{{self._depth}}}(?:.*/)?(?:{keys})=(?!{_NULL}/)([^/]*)/"
+        value = F.regexp_extract(decoded(F.col("_metadata.file_path")), pattern, 1)
+        return decoded(F.nullif(value, F.lit("")))
 
     def type_of(self, name: str) -> T.DataType:
         """Integers, fractions or dates only if each value would be printed as it is written."""

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import io
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from posixpath import basename
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
-from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
-from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.input.files import paths
 from kmeans_spark.pipeline.input.files.folders import Folders, carrier
 from kmeans_spark.pipeline.input.files.lakes import refuse_lake_tables
 from kmeans_spark.pipeline.input.lines import decode, splits_into_lines
+from kmeans_spark.pipeline.input.passes import computed
 from kmeans_spark.text import suggestion
 
+Key = TypeVar("Key")
 HEAD_BYTES = 2**16
 MAX_HEAD_BYTES = 2**24
 MAX_UNSPLIT_BYTES = 2**28
@@ -60,6 +62,8 @@ class Listing:
         self.spark = spark
         self.given = path
         self.place = Location(spark, path)
+        self.notes: list[str] = []
+        self._cached: list[DataFrame] = []
         self._shortcut: list[str] = []  # fewer paths, under which Spark finds the same files
         self.files = self._search() if only is None else paths.visible(only, self.place)
         refuse_lake_tables(self.place, self.files)
@@ -76,8 +80,7 @@ class Listing:
             hint = suggestion(place.name, [each.name for each in nearby])
             raise InputError(f"there is no file or folder {path}{hint}")
         self._shortcut = [str(root) for root in self.roots]
-        reader = self._reader("binaryFile", checksums=True).option("recursiveFileLookup", True)
-        found = _files_of(reader.load(self._shortcut))
+        found = _files_of(self._reader("binaryFile").load(self._shortcut))
         files = [file for file in found if not paths.is_hidden(basename(file))]
         if files != found:
             self._shortcut = []
@@ -91,40 +94,48 @@ class Listing:
     def folders(self) -> Folders:
         return Folders(paths.base_of(self.place), self.files)
 
-    @property
-    def partition_names(self) -> list[str]:
-        """The keys of folders such as day=2024-01-31 below the input's root."""
-        return self.folders.names
+    def grouped(self, key: Callable[[str], Key]) -> dict[Key, list[str]]:
+        """The files by what `key` reads of each. The first is read alone, the rest in parallel."""
+        groups = {key(self.files[0]): self.files[:1]}
+        with ThreadPoolExecutor(8) as pool:
+            for file, found in zip(self.files[1:], pool.map(key, self.files[1:]), strict=True):
+                groups.setdefault(found, []).append(file)
+        return groups
 
-    def locate(self, file: str) -> Location:
-        return self.place.at(file)
+    def cached(self, rows: DataFrame) -> DataFrame:
+        """Rows parsed from these files, computed now and kept until `release`."""
+        self._cached.append(rows.persist())
+        # Not left to the fit: a task that both parses and stages would need two Python workers.
+        return computed(rows)
+
+    def release(self) -> None:
+        while self._cached:
+            self._cached.pop().unpersist()
 
     def name_of(self, file: str) -> str:
         """The name that tells of the file's format."""
         return basename(file)
 
     def size_of(self, file: str) -> int:
-        return self.locate(file).size()
+        return self.place.at(file).size()
 
     def open(self, file: str) -> IO[bytes]:
-        return paths.seekable(self.spark, self.locate(file))
+        return io.BufferedReader(paths.SeekableFile(self.place.at(file)), HEAD_BYTES)
 
     def first_bytes(self, file: str, size: int) -> bytes:
         """Up to `size` bytes, decompressed."""
-        return self.locate(file).head(size)
+        return self.place.at(file).head(size)
 
     def head(self, file: str, encoding: str) -> str:
-        """The first whole lines of a file: twenty or more, unless they are enormous."""
+        """The first twenty or more whole lines; fewer, or none, if they are enormous."""
         size = HEAD_BYTES
         while True:
             data = self.first_bytes(file, size)
             text = decode(data, encoding, whole=False).lstrip("\N{BYTE ORDER MARK}")
             if len(data) < size:
                 return text + "\n"
-            if text.count("\n") >= 20 or (size >= MAX_HEAD_BYTES and "\n" in text):
-                return text[: text.rindex("\n") + 1]
-            if size >= MAX_HEAD_BYTES:
-                raise InputError(f"its first line is longer than {MAX_HEAD_BYTES >> 20} MB")
+            if text.count("\n") >= 20 or size >= MAX_HEAD_BYTES:
+                return text[: text.rfind("\n") + 1]
             size *= 16
 
     def require_at_most(self, size: int, files: Sequence[str], kind: str, remedy: str) -> None:
@@ -135,75 +146,36 @@ class Listing:
                     f"{basename(file)}: {kind} can be at most {size >> 20} MB; {remedy}"
                 )
 
-    def merged(self, format: str, files: Sequence[str]) -> DataFrame:
-        """Parquet or ORC files, merged by column name, without their folders' values."""
-        options = {"mergeSchema": True, "recursiveFileLookup": True}
-        return self._scan(format, None, files, options)
-
     def load(
-        self, format: str, schema: T.StructType, files: Sequence[str], *more: Column, **options: Any
+        self, format: str, files: Sequence[str], *columns: Column, **options: Any
     ) -> DataFrame:
-        """Exactly these files: the schema's columns, `more`, and each folder key's `carrier`."""
-        names, folders = schema.names, self.folders
-        if folders.are_regular(names):
-            # The values are declared as text, or Spark would turn store=0001 into 1.
-            keys = [T.StructField(name, T.StringType()) for name in folders.names]
-            schema, values = T.StructType([*schema, *keys]), list(map(column, folders.names))
-            options["basePath"] = folders.base
-        else:
-            values = list(map(folders.from_path, folders.names))
-            options["recursiveFileLookup"] = True
-        frame = self._scan(format, schema, files, options)
-        if "basePath" in options:
-            _require_every_folder(frame, files)
-        carried = [value.alias(carrier(position)) for position, value in enumerate(values)]
-        if not (carried or more):
-            return frame
-        return frame.select(*map(column, names), *more, *carried)
-
-    def _scan(
-        self,
-        format: str,
-        schema: T.StructType | None,
-        files: Sequence[str],
-        options: dict[str, Any],
-    ) -> DataFrame:
-        wanted = set(map(paths.canonical, files))
-        checksums = not any(":" in basename(file) for file in files)
+        """Exactly these files: `columns` or else all of theirs, then each folder key's value."""
+        if any(":" in basename(file) for file in files):
+            options |= _WITHOUT_CHECKSUMS
+        wanted, folders = set(map(paths.canonical, files)), self.folders
+        keys = [folders.from_path(name).alias(carrier(at)) for at, name in enumerate(folders.names)]
         # A file that arrives after the listing spoils the shortcut.
         shortcut = self._shortcut if len(files) == len(self.files) else []
         for given in filter(None, [shortcut, list(files)]):
-            reader = self._reader(format, checksums).options(**options)
-            frame = (reader if schema is None else reader.schema(schema)).load(given)
+            frame = self._reader(format).options(**options).load(given)
             if not (odd := wanted ^ set(map(paths.canonical, _files_of(frame)))):
-                return frame
+                return frame.select(*columns or ["*"], *keys)
         raise InputError(
             f"Spark would not read {min(odd)} as listed; has it been moved or renamed?"
         )
 
-    def _reader(self, format: str, checksums: bool) -> DataFrameReader:
+    def _reader(self, format: str) -> DataFrameReader:
         """One that takes paths literally and skips no file, whatever the site's defaults."""
         strict = {"__globPaths__": False, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
-        reader = self.spark.read.format(format).options(**strict)
-        return reader if checksums else reader.options(**_WITHOUT_CHECKSUMS)
+        return self.spark.read.format(format).options(recursiveFileLookup=True, **strict)
 
     def contents(self, files: Sequence[str]) -> DataFrame:
         """A row for each file as it is stored: CONTENT, PATH, OFFSET and the folders' values."""
-        return self._bytes("binaryFile", self.spark.read.load([], "binaryFile").schema, files)
+        return self.load("binaryFile", files, *_located("content"))
 
     def text(self, files: Sequence[str], whole: bool) -> DataFrame:
         """As `contents`, but decompressed, and with a row for each line unless `whole`."""
-        return self._bytes("text", T.StructType().add("value", "string"), files, wholetext=whole)
-
-    def _bytes(
-        self, format: str, schema: T.StructType, files: Sequence[str], **options: Any
-    ) -> DataFrame:
-        columns = [
-            F.col(schema.names[-1]).cast("binary").alias(CONTENT),
-            F.col("_metadata.file_path").alias(PATH),
-            F.col("_metadata.file_block_start").alias(OFFSET),
-        ]
-        return self.load(format, schema, files, *columns, **options).drop(*schema.names)
+        return self.load("text", files, *_located("value"), wholetext=whole)
 
     def lines(self, encoding: str, files: Sequence[str] | None = None) -> DataFrame:
         """The files in the form that `lines.pieces` takes."""
@@ -223,14 +195,12 @@ def _files_of(frame: DataFrame) -> list[str]:
     )
 
 
-def _require_every_folder(frame: Any, files: Sequence[str]) -> None:
-    """`inputFiles` names even the files of folders that Spark did not take for partitions."""
-    leaf = frame._jdf.queryExecution().analyzed().collectLeaves().head()
-    if leaf.nodeName() == "LogicalRelation":
-        scanned = leaf.relation().location().partitionSpec().partitions().size()
-        listed = len({file.rpartition("/")[0] for file in files})
-        if scanned != listed:
-            raise EngineError(f"Spark would read {scanned} of the input's {listed} folders")
+def _located(content: str) -> list[Column]:
+    return [
+        F.col(content).cast("binary").alias(CONTENT),
+        F.col("_metadata.file_path").alias(PATH),
+        F.col("_metadata.file_block_start").alias(OFFSET),
+    ]
 
 
 def by_position(frame: DataFrame) -> DataFrame:

@@ -9,9 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from posixpath import basename
-from typing import IO, Any
-
-from pyspark.sql import SparkSession
+from typing import Any
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
@@ -74,17 +72,11 @@ def refuse_dangling_links(given: Location, roots: Sequence[Location]) -> None:
             )
 
 
-def seekable(spark: SparkSession, file: Location) -> IO[bytes]:
-    """The file for a library that reads parts of it, such as a footer or an archive's index."""
-    return io.BufferedReader(_HadoopFile(spark, file), 2**16)
+class SeekableFile(io.RawIOBase):
+    """For a library that reads parts of a file, such as a footer or an archive's index."""
 
-
-class _HadoopFile(io.RawIOBase):
-    def __init__(self, spark: Any, file: Location) -> None:
-        self._read = spark._jvm.org.apache.commons.io.IOUtils.toByteArray
-        self._bounded = spark._jvm.org.apache.commons.io.input.BoundedInputStream
-        self._size, self._position = file.size(), 0
-        self._stream = file._fs.open(file._path)
+    def __init__(self, file: Location) -> None:
+        self._file, self._size, self._position = file, file.size(), 0
 
     def readable(self) -> bool:
         return True
@@ -97,15 +89,8 @@ class _HadoopFile(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        if self._position >= self._size:
-            return 0
-        self._stream.seek(self._position)
-        data = self._read(self._bounded(self._stream, len(buffer)))
+        ended = self._position >= self._size
+        data = b"" if ended else self._file.read_bytes(self._position, len(buffer))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
-
-    def close(self) -> None:
-        if not self.closed and hasattr(self, "_stream"):
-            self._stream.close()
-        super().close()

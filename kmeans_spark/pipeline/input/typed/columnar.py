@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial, reduce
 from posixpath import basename
 
 import pyarrow as pa
@@ -14,7 +12,7 @@ import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyarrow import orc
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -22,6 +20,7 @@ from kmeans_spark.errors import InputError
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.console.failures import cause
 from kmeans_spark.pipeline.input.files.listing import Listing
+from kmeans_spark.pipeline.input.source import configured
 from kmeans_spark.pipeline.input.typed.loaded import Loaded, refuse_twins
 
 _NANOSECONDS_AS_INTEGERS = "spark.sql.legacy.parquet.nanosAsLong"
@@ -29,37 +28,24 @@ _INTEGERS: list[T.DataType] = [T.ByteType(), T.ShortType(), T.IntegerType(), T.L
 _EXACT_INTEGERS = 2**53  # a double holds every integer up to this
 
 
-@dataclass
-class _Group:
-    """Files that have the same columns and types."""
-
-    name: str  # of the first file
-    frame: DataFrame
-    nanoseconds: dict[str, bool]  # timestamps read as integers: whether each has a time zone
-
-
 def read_columnar(files: Listing, format: str) -> Loaded:
     ends = [files.files[0], *files.files[1:][-1:]]
     footers = [_footer(files, format, file) for file in ends]
-    merged = None
+    frame = None
     # Spark merges the footers in parallel, but gives up on any two types and on nanoseconds.
     if not any(map(_nanoseconds, footers)):
         with suppress(PySparkException, Py4JJavaError):
-            merged = files.merged(format, files.files)
-    if merged is None:
-        loaded = _reconciled(_groups(files, format))
-    elif files.partition_names:
-        loaded = Loaded(files.load(format, merged.schema, files.files))
-    else:
-        loaded = Loaded(merged)
+            frame = files.load(format, files.files, mergeSchema=True)
+    loaded = Loaded(_reconciled(_groups(files, format)) if frame is None else frame)
     for footer in footers:
-        # A plain range is described there rather than named, and has no column.
+        # pandas describes a plain range here, rather than naming it, and stores no column for it.
         described = (footer.pandas_metadata or {}).get("index_columns", ())
         loaded.indexes |= {name for name in described if isinstance(name, str)}
     for each in footers[0]:
         if pa.types.is_duration(each.type) or "pandas.period" in f"{each.type}{each.metadata}":
             unit = each.type.unit if pa.types.is_duration(each.type) else "periods since 1970"
-            loaded.notes.append(f"{each.name} is read as it is stored: a count of {unit}.")
+            files.notes.append(f"{each.name} is read as it is stored: a count of {unit}.")
+            loaded.times.add(each.name)
     return loaded
 
 
@@ -113,73 +99,58 @@ def _in_nanoseconds(kind: pa.DataType) -> bool:
 
 
 def _nanoseconds(footer: pa.Schema) -> dict[str, bool]:
+    """The timestamps that Spark can read only as integers, and whether each has a time zone."""
     return {each.name: bool(each.type.tz) for each in footer if _in_nanoseconds(each.type)}
 
 
-def _groups(files: Listing, format: str) -> list[_Group]:
-    def schema_of(file: str) -> T.StructType:
+def _groups(files: Listing, format: str) -> dict[str, DataFrame]:
+    """The rows of each set of files that share their types, by its first file."""
+
+    def load(alike: list[str]) -> DataFrame:
         try:
-            return files.merged(format, [file]).schema
+            return files.load(format, alike)
         except (PySparkException, Py4JJavaError) as error:
             raise InputError(
-                f"{basename(file)} cannot be read ({cause(error)}); save it again, or leave it out"
-                " with a glob"
+                f"{basename(alike[0])} cannot be read ({cause(error)}); save it again, or leave it"
+                " out with a glob"
             ) from None
 
-    def look(file: str) -> tuple[str, pa.Schema]:
+    def types_of(file: str) -> str:
         footer = _footer(files, format, file)
-        return str([(each.name, each.type) for each in footer] or schema_of(file)), footer
+        return str([(each.name, each.type) for each in footer] or load([file]).schema)
 
-    members: dict[str, tuple[pa.Schema, list[str]]] = {}
-    groups = []
-    with _set(files.spark, _NANOSECONDS_AS_INTEGERS, "true"), ThreadPoolExecutor(8) as pool:
-        for file, (key, footer) in zip(files.files, pool.map(look, files.files), strict=True):
-            members.setdefault(key, (footer, []))[1].append(file)
-        for footer, alike in members.values():
-            frame = files.load(format, schema_of(alike[0]), alike)
-            # Where pandas found only missing values, it had no type to give the column.
-            if void := [each.name for each in footer if pa.types.is_null(each.type)]:
-                frame = frame.withColumns(dict.fromkeys(void, F.lit(None)))
-            groups.append(_Group(basename(alike[0]), frame, _nanoseconds(footer)))
+    with configured(files.spark, _NANOSECONDS_AS_INTEGERS, "true"):
+        groups = {alike[0]: load(alike) for alike in files.grouped(types_of).values()}
+    footers = {file: _footer(files, format, file) for file in groups}
+    finer = {
+        name
+        for file, frame in groups.items()
+        for name in _nanoseconds(footers[file])
+        if _any(frame, column(name) % 1000 != 0)
+    }
+    for name in sorted(finer):
+        files.notes.append(f"{name} is kept as text, since Spark's times lack nanoseconds.")
+    for file, footer in footers.items():
+        # Where pandas found only missing values, it had no type to give the column.
+        mended = {each.name: F.lit(None) for each in footer if pa.types.is_null(each.type)}
+        for name, zoned in _nanoseconds(footer).items():
+            mended[name] = _time(column(name), zoned, name in finer)
+        groups[file] = groups[file].withColumns(mended)
     return groups
 
 
-@contextmanager
-def _set(spark: SparkSession, key: str, value: str) -> Iterator[None]:
-    before = str(spark.conf.get(key))
-    spark.conf.set(key, value)
-    try:
-        yield
-    finally:
-        spark.conf.set(key, before)
-
-
-def _reconciled(groups: Sequence[_Group]) -> Loaded:
+def _reconciled(groups: dict[str, DataFrame]) -> DataFrame:
     """All the rows, with one type for each column that holds all its values exactly."""
-    finer = {
-        name
-        for group in groups
-        for name in group.nanoseconds
-        if _any(group.frame, column(name) % 1000 != 0)
-    }
-    holders: dict[str, list[tuple[_Group, T.StructField]]] = {}
-    for group in groups:
-        if zoned := group.nanoseconds:
-            times = {name: _time(column(name), zoned[name], name in finer) for name in zoned}
-            group.frame = group.frame.withColumns(times)
-        for each in group.frame.schema:
-            holders.setdefault(each.name.lower(), []).append((group, each))
-    common = {key: _common_type(found) for key, found in holders.items()}
-    frames = []
-    for group in groups:
-        own = {name.lower(): column(name) for name in group.frame.columns}
-        columns = [
-            own.get(key, F.lit(None)).cast(kind).alias(holders[key][0][1].name)
-            for key, kind in common.items()
-        ]
-        frames.append(group.frame.select(*columns))
-    notes = [f"{name} is kept as text, since Spark's times lack nanoseconds." for name in finer]
-    return Loaded(reduce(DataFrame.union, frames), notes=sorted(notes))
+    columns: dict[str, list[tuple[str, T.StructField]]] = {}
+    for file, frame in groups.items():
+        for each in frame.schema:
+            columns.setdefault(each.name.lower(), []).append((file, each))
+    common = {key: _one_type(groups, found) for key, found in columns.items()}
+    frames = [
+        frame.withColumns({name: column(name).cast(common[name.lower()]) for name in frame.columns})
+        for frame in groups.values()
+    ]
+    return reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames)
 
 
 def _any(frame: DataFrame, condition: Column) -> bool:
@@ -199,11 +170,12 @@ def _time(nanoseconds: Column, zoned: bool, as_text: bool) -> Column:
     return F.concat(seconds, F.lit("."), digits, F.lit("Z" if zoned else ""))
 
 
-def _common_type(holders: Sequence[tuple[_Group, T.StructField]]) -> T.DataType:
-    typed = [(group, each) for group, each in holders if each.dataType != T.NullType()]
+def _one_type(groups: dict[str, DataFrame], found: list[tuple[str, T.StructField]]) -> T.DataType:
+    """`found` has one column's field in each group that holds it, after the group's first file."""
+    typed = [(file, each) for file, each in found if each.dataType != T.NullType()]
     if len({each.dataType.simpleString() for _, each in typed}) > 1:
         # A column with no values has whichever type its writer fell back on.
-        typed = [pair for pair in typed if _any(pair[0].frame, column(pair[1].name).isNotNull())]
+        typed = [(file, f) for file, f in typed if _any(groups[file], column(f.name).isNotNull())]
     kinds = {each.dataType.simpleString(): each.dataType for _, each in typed}
     if len(kinds) <= 1:
         return next(iter(kinds.values()), T.StringType())
@@ -214,14 +186,14 @@ def _common_type(holders: Sequence[tuple[_Group, T.StructField]]) -> T.DataType:
     if all(
         kind in (*_INTEGERS, T.FloatType(), T.DoubleType()) for kind in kinds.values()
     ) and not any(
-        _any(group.frame, ~column(each.name).between(-_EXACT_INTEGERS, _EXACT_INTEGERS))
-        for group, each in typed
+        _any(groups[file], ~column(each.name).between(-_EXACT_INTEGERS, _EXACT_INTEGERS))
+        for file, each in typed
         if each.dataType == T.LongType()
     ):
         return T.DoubleType()
-    where = {each.dataType.simpleString(): group.name for group, each in reversed(typed)}
-    found = " but ".join(f"{kind} in {where[kind]}" for kind in kinds)
+    where = {each.dataType.simpleString(): basename(file) for file, each in reversed(typed)}
+    clash = " but ".join(f"{kind} in {where[kind]}" for kind in kinds)
     raise InputError(
-        f"the column {typed[0][1].name} is {found}, and no type holds both exactly; save the files"
+        f"the column {typed[0][1].name} is {clash}, and no type holds both exactly; save the files"
         " with one type, or choose some with a glob"
     )

@@ -6,11 +6,8 @@ long integers in a field that has any fraction.
 
 from __future__ import annotations
 
-import codecs
-import json
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import chain, islice
@@ -18,19 +15,16 @@ from posixpath import basename
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from kmeans_spark.errors import InputError, NoRows
-from kmeans_spark.pipeline.input.cells import count_true
-from kmeans_spark.pipeline.input.files.listing import CONTENT, HEAD_BYTES, MAX_HEAD_BYTES, Listing
+from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.lines import decode, splits_into_lines
-from kmeans_spark.pipeline.input.passes import Batches, per_partition
+from kmeans_spark.pipeline.input.passes import Batches, batch_of, scan
 from kmeans_spark.pipeline.input.source import FLAW
 from kmeans_spark.pipeline.input.typed import json_records
-from kmeans_spark.pipeline.input.typed.json_records import Record
 from kmeans_spark.pipeline.input.typed.json_types import AS_RECORDS, Seen
 from kmeans_spark.pipeline.input.typed.loaded import Loaded
 
@@ -44,26 +38,24 @@ _NEVER_WRAPPED = re.compile(r"/part-\d[^/]*$|\.(jsonl|ndjson)(\.\w+)?$", re.IGNO
 @dataclass
 class _Findings:
     records: int = 0
-    one_a_line: bool = True  # each line is one sound object, or is empty
     seen: Seen = field(default_factory=Seen)
-    wrappers: set[str] = field(default_factory=set)
+    wrappers: set[tuple[str, ...]] = field(default_factory=set)  # see `json_records.wrapper_of`
 
-    def merge(self, other: _Findings) -> _Findings:
+    def merge(self, other: _Findings) -> None:
         self.records += other.records
-        self.one_a_line &= other.one_a_line
         self.seen.merge(other.seen)
         self.wrappers |= other.wrappers
-        return self
 
 
 def read_json(files: Listing, encoding: str) -> Loaded:
     texts = _texts(files, encoding)
+    added = [T.StructField(name, T.StringType()) for name in (_RECORD, FLAW)]
+    cut = T.StructType([*added, *texts.schema.fields[4:]])
     for unwrap in (True, False):
-        parts = per_partition(texts, partial(_survey, encoding, unwrap))
-        found = reduce(_Findings.merge, parts, _Findings())
-        wrappers = [json.loads(each) for each in sorted(found.wrappers)]
+        files.release()
+        found, records = scan(texts, partial(_cut, encoding, unwrap), _Findings, cut, files.cached)
         # If other records have the same key, that object was a record alone in its file.
-        if not any(keys[0] in found.seen.members for keys in wrappers):
+        if not any(keys[0] in found.seen.members for keys in found.wrappers):
             break
     if not found.records:
         raise NoRows(f"{files.given} has no rows")
@@ -71,41 +63,23 @@ def read_json(files: Listing, encoding: str) -> Loaded:
     by_column = all(isinstance(each.dataType, T.StructType) for each in schema)
     if not schema or (found.records == 1 and (by_column or {"columns", "data"} <= {*schema.names})):
         raise InputError(f"{files.given} holds no JSON objects that are rows; {AS_RECORDS}")
-
-    carriers = texts.schema.fields[4:]
-    cut = T.StructType(
-        [*(T.StructField(name, T.StringType()) for name in (_RECORD, FLAW)), *carriers]
-    )
-    if found.one_a_line and codecs.lookup(encoding).name == "utf-8":  # nothing to cut
-        columns = [F.col(CONTENT).cast("string"), F.lit(None).cast("string")]
-        lines = texts.where(F.length(CONTENT) > 0)
-        records = lines.select(*columns, *map(F.col, cut.names[2:])).toDF(*cut.names)
-    else:
-        records = texts.mapInArrow(partial(_cut, encoding, unwrap), cut)
     # Under the explode, Spark parses a record once, and not again for each filter on a field.
     parsed = F.explode(F.array(F.from_json(_RECORD, schema, {"mode": "FAILFAST"})))
     frame = records.withColumn(_RECORD, parsed).select(f"{_RECORD}.*", *cut.names[2:], FLAW)
-    notes = [f"Read the records under {'.'.join(keys)}, and nothing else." for keys in wrappers]
+    for keys in sorted(found.wrappers):
+        files.notes.append(f"Read the records under {'.'.join(keys)}, and nothing else.")
     mixed = {name for name, seen in found.seen.members.items() if seen.has_numbers}
-    return Loaded(frame, found.records, notes, mixed=mixed)
+    return Loaded(frame, found.records, mixed=mixed)
 
 
 def _texts(files: Listing, encoding: str) -> DataFrame:
     """The lines of the files that can be split at any line, and the other files whole."""
 
-    def is_by_lines(file: str) -> bool:
-        for size in (HEAD_BYTES, MAX_HEAD_BYTES):
-            data = files.first_bytes(file, size)
-            if len(data) < size or data.count(b"\n") > 2:
-                break
-        head = data.decode(encoding, "replace").replace("\r", "\n")
-        head = head if len(data) < size else head.rpartition("\n")[0]
-        return splits_into_lines(encoding) and json_records.is_by_lines(head)
+    def is_document(file: str) -> bool:
+        head = files.head(file, encoding)
+        return not (splits_into_lines(encoding) and json_records.is_by_lines(head))
 
-    members: dict[bool, list[str]] = {}
-    with ThreadPoolExecutor(8) as pool:
-        for file, by_lines in zip(files.files, pool.map(is_by_lines, files.files), strict=True):
-            members.setdefault(not by_lines, []).append(file)
+    members = files.grouped(is_document)
     kind, remedy = "JSON that is not one object a line", "save it as JSON Lines"
     files.require_at_most(MAX_DOCUMENT_BYTES, members.get(True, []), kind, remedy)
     frames = [
@@ -115,57 +89,34 @@ def _texts(files: Listing, encoding: str) -> DataFrame:
     return reduce(DataFrame.union, frames)
 
 
+def _cut(encoding: str, unwrap: bool, batches: Batches, found: _Findings) -> Batches:
+    """Each record's text, its flaw and its folders' values."""
+    for batch in batches:
+        records = _records(encoding, unwrap, batch, found)
+        while some := list(islice(records, _BATCH_RECORDS)):
+            found.records += len(some)
+            rows, texts, flaws = zip(*some, strict=True)
+            columns = [pa.array(texts, pa.string()), pa.array(flaws, pa.string())]
+            yield batch_of([*columns, *(values.take(list(rows)) for values in batch.columns[4:])])
+
+
 def _records(
-    encoding: str, unwrap: bool, batch: pa.RecordBatch, wrappers: set[str]
-) -> Iterator[tuple[int, Record]]:
-    """Each record, with the row of the batch that holds it."""
-    wholes, contents, paths = batch.columns[:3]
-    for row, (whole, content) in enumerate(
-        zip(wholes.to_pylist(), contents.to_pylist(), strict=True)
-    ):
+    encoding: str, unwrap: bool, batch: pa.RecordBatch, found: _Findings
+) -> Iterator[tuple[int, str, str | None]]:
+    """Each record's text and flaw, after the row of the batch that holds it."""
+    columns = (values.to_pylist() for values in batch.columns[:3])
+    for row, (whole, content, path) in enumerate(zip(*columns, strict=True)):
         try:
             text = decode(content, encoding)
-            if not whole:
-                yield from ((row, record) for record in json_records.of_line(text))
-                continue
-            records = json_records.of_document(text)
+            records = json_records.of_document(text) if whole else iter(json_records.of_line(text))
             first = list(islice(records, 2))
-            alone = len(first) == 1 and text.lstrip("\ufeff \t\n").startswith("{")
-            may_wrap = unwrap and alone and not _NEVER_WRAPPED.search(paths[row].as_py())
-            if may_wrap and (wrapper := json_records.wrapper_of(first[0].value or {})):
-                wrappers.add(wrapper)
+            alone = whole and len(first) == 1 and text.lstrip("\ufeff \t\n").startswith("{")
+            may_wrap = unwrap and alone and not _NEVER_WRAPPED.search(path)
+            if may_wrap and (wrapper := json_records.wrapper_of(first[0].value)):
+                found.wrappers.add(wrapper)
                 first, records = [], json_records.of_document(text, wrapper)
-            yield from ((row, record) for record in chain(first, records))
-        except (InputError, RecursionError) as error:
-            raise InputError(f"{basename(unquote(paths[row].as_py()))}: {error}") from None
-
-
-def _survey(encoding: str, unwrap: bool, batches: Batches) -> _Findings:
-    found = _Findings()
-    for batch in batches:
-        objects = 0
-        for _, record in _records(encoding, unwrap, batch, found.wrappers):
-            found.records += 1
-            if record.value is None:
-                found.one_a_line = False
-            else:
-                objects += 1
+            for record in chain(first, records):
                 found.seen.add_record(record.value, record.text)
-        wholes, contents = batch.columns[:2]
-        lines = count_true(pc.greater(pc.binary_length(contents), 0))
-        opening = count_true(pc.starts_with(contents, "{"))
-        found.one_a_line &= not pc.any(wholes).as_py() and objects == lines == opening
-    return found
-
-
-def _cut(encoding: str, unwrap: bool, batches: Batches) -> Batches:
-    for batch in batches:
-        records = _records(encoding, unwrap, batch, set())
-        while some := list(islice(records, _BATCH_RECORDS)):
-            rows = pa.array([row for row, _ in some])
-            columns = [
-                pa.array([record.text for _, record in some], pa.string()),
-                pa.array([record.flaw for _, record in some], pa.string()),
-                *(values.take(rows) for values in batch.columns[4:]),
-            ]
-            yield pa.record_batch(columns, [str(position) for position in range(len(columns))])
+                yield row, record.text, record.flaw
+        except (InputError, RecursionError) as error:
+            raise InputError(f"{basename(unquote(path))}: {error}") from None

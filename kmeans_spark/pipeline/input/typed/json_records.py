@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kmeans_spark.errors import InputError
@@ -16,14 +16,14 @@ _decode = json.JSONDecoder().raw_decode
 
 class Record(NamedTuple):
     text: str
-    value: dict[str, Any] | None  # None if the text is not an object
+    value: dict[str, Any]  # empty if the record is flawed
     flaw: str | None = None
 
 
 def is_by_lines(head: str) -> bool:
     """Whether a file that starts with these whole lines has no value that spans lines."""
     lines = [line for line in re.finditer(r"[^\n]+", head) if line[0].strip()]
-    broken = [line for line in lines if _sound(line[0]) is None]
+    broken = [line for line in lines if _whole_values(line[0]) is None]
     if len(lines) < 2 or 2 * len(broken) > len(lines):
         return False
     for line in broken:
@@ -38,7 +38,7 @@ def is_by_lines(head: str) -> bool:
 
 def of_line(line: str) -> list[Record]:
     """The records on one line. A broken line is a flawed record, unless it may hold many."""
-    if (records := _sound(line)) is not None:
+    if (records := _whole_values(line)) is not None:
         return records
     if re.match(r"\s*(\[\s*(\{|$)|[}\]],?\s*$)", line):
         raise InputError(
@@ -48,13 +48,10 @@ def of_line(line: str) -> list[Record]:
     return [_flawed("the line is not JSON", line)]
 
 
-def of_document(text: str, wrapper: str | None = None) -> Iterator[Record]:
-    """The records of a whole file, or those in the array under the key `wrapper`."""
+def of_document(text: str, wrapper: Sequence[str] = ()) -> Iterator[Record]:
+    """The records of a whole file, or those in the array that the keys `wrapper` lead to."""
     try:
-        if wrapper is None:
-            yield from _values(text)
-        else:
-            yield from _unwrapped(text, _skip(text, 0), json.loads(wrapper))
+        yield from _unwrapped(text, wrapper) if wrapper else _values(text)
     except json.JSONDecodeError as error:
         ended = not text[error.pos :].strip() or error.msg.startswith("Unterminated")
         cause = "it ends too soon" if ended else f"{excerpt(text[error.pos :], 30)} is unexpected"
@@ -64,8 +61,8 @@ def of_document(text: str, wrapper: str | None = None) -> Iterator[Record]:
         ) from None
 
 
-def wrapper_of(value: dict[str, Any]) -> str | None:
-    """The keys that lead to the object's one shallowest array of objects, as a JSON list."""
+def wrapper_of(value: dict[str, Any]) -> tuple[str, ...]:
+    """The keys that lead to the object's one shallowest array of objects, if it has any."""
     level: list[tuple[list[str], dict[str, Any]]] = [([], value)]
     while level:
         members = [([*path, key], each) for path, parent in level for key, each in parent.items()]
@@ -80,12 +77,12 @@ def wrapper_of(value: dict[str, Any]) -> str | None:
                 " one of them alone, or end the name in .jsonl if the file is one record"
             )
         if tables:
-            return json.dumps(tables[0])
+            return tuple(tables[0])
         level = [(path, each) for path, each in members if isinstance(each, dict)]
-    return None
+    return ()
 
 
-def _sound(line: str) -> list[Record] | None:
+def _whole_values(line: str) -> list[Record] | None:
     try:
         records = list(_values(line))
     except ValueError:
@@ -125,8 +122,9 @@ def _elements(text: str, position: int) -> Generator[Record, None, int]:
     return position + 1
 
 
-def _unwrapped(text: str, position: int, keys: list[str]) -> Iterator[Record]:
-    """Of text that is known to be sound, and to have these keys."""
+def _unwrapped(text: str, keys: Sequence[str]) -> Iterator[Record]:
+    """The records under these nested keys, in text that has been parsed once already."""
+    position = _skip(text, 0)
     for wanted in keys:
         while True:
             key, end = _decode(text, _skip(text, position + 1))
@@ -143,4 +141,4 @@ def _skip(text: str, position: int) -> int:
 
 def _flawed(cause: str, text: str) -> Record:
     quoted = text.replace('"', "'")
-    return Record("{}", None, f'{cause}: "{quoted}"')
+    return Record("{}", {}, f'{cause}: "{quoted}"')

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -16,11 +16,18 @@ from kmeans_spark.pipeline.input.files.folders import Folders, carrier
 
 @dataclass
 class Loaded:
-    frame: DataFrame  # the files' columns, the folders' carriers, and FLAW if any row has one
-    rows: int | None = None  # the records in the files, if they were counted apart from the frame
-    notes: list[str] = field(default_factory=list)
+    frame: DataFrame  # the files' columns, each folder key's `carrier`, and FLAW if rows have one
+    rows: int | None = None  # the records in the files, if we parse them and not Spark
     indexes: set[str] = field(default_factory=set)  # columns that only number or name the rows
-    mixed: set[str] = field(default_factory=set)  # text columns that hold numbers too
+    times: set[str] = field(default_factory=set)  # durations and periods, read as integers
+    mixed: set[str] | None = None  # of JSON: the fields with any number not in quotes
+    description: dict[str, int] = field(default_factory=dict)
+
+
+def read_table(spark: SparkSession, name: str) -> Loaded:
+    frame = spark.table(name)
+    refuse_twins(frame.columns, name)
+    return Loaded(frame)
 
 
 def refuse_twins(names: Iterable[str], origin: str) -> None:
@@ -35,7 +42,7 @@ def refuse_twins(names: Iterable[str], origin: str) -> None:
 
 
 def with_folder_columns(frame: DataFrame, folders: Folders) -> tuple[DataFrame, set[str]]:
-    """The carriers as named columns, and those names. A file's own value outranks its folder's."""
+    """The folder keys as typed columns, and their names. A file's own value outranks them."""
     if not folders.names:
         return frame, set()
     own = {each.name.lower(): each for each in frame.schema}

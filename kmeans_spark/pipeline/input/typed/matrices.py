@@ -23,12 +23,8 @@ _ROW, _FILE, _FEATURES = "row", "file", "features"
 
 
 def read_matrices(files: Listing) -> Loaded:
-    files.require_at_most(
-        MAX_UNSPLIT_BYTES,
-        files.files,
-        "a .npy file",
-        "split it into several, or save it as Parquet",
-    )
+    remedy = "split it into several, or save it as Parquet"
+    files.require_at_most(MAX_UNSPLIT_BYTES, files.files, "a .npy file", remedy)
     headers = [_header(files, file) for file in files.files]
     empty = headers[0][1]
     for file, (_, other) in zip(files.files, headers, strict=True):
@@ -58,9 +54,8 @@ def _header(files: Listing, file: str) -> tuple[int, np.ndarray]:
     with files.open(file) as stream:
         try:
             old = npy.read_magic(stream) == (1, 0)
-            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                stream
-            )
+            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+            shape, _, dtype = read_header(stream)
         except ValueError as error:
             raise InputError(f"{name} is not a sound .npy file ({error})") from None
     if len(shape) not in ((1,) if dtype.names else (1, 2)) or 0 in shape[1:]:

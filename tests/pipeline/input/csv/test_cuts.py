@@ -147,8 +147,20 @@ def test_the_sample_of_integers_does_not_depend_on_their_order_or_cut():
     assert whole.distinct_share == pytest.approx(len(set(values)) / len(values), rel=0.05)
 
 
-# Cells are trimmed, so these neither start nor end in white space.
-word = st.text("ab1,;|\t\"'#\\\n .é", min_size=1, max_size=7).map(str.strip).filter(bool)
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ('x,t\n1, a \n2," b "\n3, "c" \n4\n5,  \n', [" a ", " b ", "c", None, "  "]),
+        ('x, t\n1, a \n2, "b"\n3\n', ["a", "b", None]),
+        ("1, a\n2, b\n", ["a", "b"]),
+    ],
+)
+def test_text_keeps_its_spaces_unless_the_first_row_pads_its_separators(text, cells):
+    for batch in (1, 2, 100):
+        assert [row[1] for row in Text([text], batch).table([])] == cells
+
+
+word = st.text("ab1,;|\t\"'#\\\n .é", min_size=1, max_size=7).filter(str.strip)
 number = st.integers(-3, 3000) | st.floats(-1e6, 1e6).map(lambda value: round(value, 2))
 table = st.lists(st.sampled_from([word, number]), min_size=1, max_size=3).flatmap(
     lambda kinds: st.permutations([number, *kinds]).flatmap(
@@ -172,5 +184,8 @@ def test_a_table_from_pandas_or_the_csv_module_comes_back_whole_or_is_refused(ro
         found = Text([file.getvalue()], 3).table([])
     except InputError:
         return
+    for at in range(len(names)):  # a column of nothing but numbers loses its padding
+        if isinstance(rows[0][at], str) and not isinstance(found[0][at + (writer == "index")], str):
+            rows = [(*row[:at], row[at].strip(), *row[at + 1 :]) for row in rows]
     expected = [[*map(str, row), "None"] for row in rows]
     assert [list(map(str, row[writer == "index" : -1])) for row in found] == expected

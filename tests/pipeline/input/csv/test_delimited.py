@@ -118,7 +118,8 @@ def test_vectors_in_text_are_clustered_and_written_as_they_were(command, save, c
 
 @pytest.mark.usefixtures("on_the_driver")
 def test_a_category_is_its_text_and_na_among_numbers_is_missing(command, save):
-    path = save("x,grade\n1,1.10\n2,1.10\n8,2.5\n9,2.5\n5,NA\n")
-    done = command("train", "--no-report", input=path, k=2, categorical="grade")
-    assert done.assignments.grade.tolist() == ["1.10", "1.10", "2.5", "2.5", "NA"]
+    path = save("x,grade,t\n1,1.10,a\n2,1.10 , a\n8,2.5,a\n9,2.5,a\n5,NA,a\n6,2.5,b\n")
+    done = command("train", "--no-report", input=path, k=2, categorical="grade", where="t = 'a'")
+    assert done.assignments.grade.tolist() == ["1.10", "1.10 ", "2.5", "2.5", "NA"]
+    assert len(done.summary["centers"][0]) == 3  # x and two grades
     assert done.assignments.reason.dropna().tolist() == ["grade is missing"]

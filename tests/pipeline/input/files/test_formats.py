@@ -160,12 +160,12 @@ def test_integers_beside_fractions_are_merged_only_if_exact(read, tmp_path, form
         read(tmp_path)
 
 
-def test_the_index_of_pandas_is_no_feature_and_a_duration_has_a_unit(read, tmp_path):
+def test_the_index_and_the_durations_of_pandas_are_no_features(read, tmp_path):
     table = pd.DataFrame({"x": [0.5, 1.5], "shop": [70, 12]})
     table["wait"] = pd.to_timedelta([1, 2], "us").as_unit("ns")
     table.set_index("shop").to_parquet(tmp_path / "a.parquet")
     reading = read(tmp_path / "a.parquet")
-    assert (reading.features.numeric, reading.column("shop")) == (["x", "wait"], [70, 12])
+    assert (reading.features.numeric, reading.column("shop")) == (["x"], [70, 12])
     assert reading.column("wait") == [1000, 2000]
     assert reading.source.notes == ["wait is read as it is stored: a count of ns."]
 

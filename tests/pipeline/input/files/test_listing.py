@@ -11,6 +11,7 @@ WRITERS = {
     "parquet": lambda table, path: table.to_parquet(path),
     "orc": lambda table, path: table.to_orc(path),
     "json": lambda table, path: table.to_json(path, orient="records", lines=True),
+    "libsvm": lambda table, path: path.write_text(f"{table.x[0]} 1:1\n"),
 }
 
 
@@ -29,7 +30,8 @@ def tree(tmp_path):
 
 
 def values(reading, *names):
-    return sorted(zip(*map(reading.column, ["x", *names]), strict=True))
+    x = "label" if "label" in reading.names else "x"
+    return sorted(zip(*map(reading.column, [x, *names]), strict=True))
 
 
 @pytest.mark.parametrize("format", WRITERS)
@@ -58,8 +60,9 @@ def test_where_on_a_folder_column_leaves_the_other_folders_unread(spark, read, t
     folder = tree("day=2024-01-30/a.parquet", "day=2024-01-31/a.parquet")
     reading = read(folder, where="day >= date'2024-01-31'")
     assert [(x, str(day)) for x, day in values(reading, "day")] == [(1.5, "2024-01-31")]
-    plan = reading.source.table((), ()).frame._jdf.queryExecution().executedPlan().toString()
-    assert "day" in plan.partition("PartitionFilters: [")[2].partition("]")[0]
+    rows = reading.source.table((), ()).frame
+    (folder / "day=2024-01-30/a.parquet").unlink()
+    assert len(rows.select("x").collect()) == 1
 
 
 def test_a_late_file_may_hold_the_folders_column_itself(read, tree):
@@ -130,11 +133,4 @@ def test_a_listed_file_that_spark_would_pass_over_is_an_error(spark, tree):
     files = Listing(spark, str(folder))
     files.files.append(f"file:{folder}/_b.csv")
     with pytest.raises(InputError, match=r"would not read .*_b\.csv"):
-        files.lines("utf-8")
-
-
-def test_a_folder_that_spark_would_pass_over_is_an_error(spark, tree, monkeypatch):
-    files = Listing(spark, str(tree("day=1/a.csv", "late.csv")))
-    monkeypatch.setattr(files.folders, "are_regular", lambda columns: True)
-    with pytest.raises(RuntimeError, match="1 of the input's 2 folders"):
         files.lines("utf-8")

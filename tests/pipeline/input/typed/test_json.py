@@ -101,8 +101,8 @@ def test_files_of_every_layout_are_read_together(read, save, tmp_path):
     assert reading.source.notes == ["Read the records under page.rows, and nothing else."]
 
 
-@pytest.mark.parametrize("last", ['{"x": 3}\n\n{"x": 4}', '{"x": 3}{"x": 4}\n '])
-def test_lines_go_uncut_to_spark_only_if_each_is_one_object(read, save, last):
+def test_a_line_may_hold_no_object_or_several(read, save):
+    last = '\n{"x": 3}{"x": 4}\n '
     reading = read(save('\ufeff{"x": 1}\r\n{"x": 2}\n' + last, "a.jsonl"))
     assert (reading.column("x"), reading.source.rows) == ([1, 2, 3, 4], 4)
 
@@ -120,6 +120,12 @@ def test_long_numbers_pass_through_exactly_and_can_be_features(read, save):
     assert reading.column("v") == ["9007199254740993", "0.5"]
     assert reading.column("w") == [Decimal(2**64 + 1), 1]
     assert "v" in reading.features.numeric
+
+
+def test_where_compares_a_field_that_is_kept_as_text_as_numbers(read, save):
+    rows = [{"v": v, "tag": t} for v, t in [(1, "a"), (2.5, "a"), ("n/a", "a"), (10, "a"), (3, 7)]]
+    reading = read(save(joined("\n", rows), "a.json"), where="V > 2 and tag = 'a'")
+    assert reading.column("v") == ["2.5", "10"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,13 @@ class Location:
     """A path on a Hadoop file system, with the few operations of `pathlib.Path` that we need."""
 
     def __init__(self, spark: SparkSession, path: str) -> None:
-        self._spark: Any = spark
-        self._hadoop = self._spark._jvm.org.apache.hadoop
+        jvm: Any = spark._jvm
+        self._hadoop, self._io = jvm.org.apache.hadoop, jvm.org.apache.commons.io
         self._make_path = self._hadoop.fs.Path
         path = str(path)
         # Hadoop would take what comes before a colon for a scheme.
         given = self._make_path(f"./{path}" if ":" in path and not _ROOTED.match(path) else path)
-        conf = self._spark._jsparkSession.sessionState().newHadoopConf()
+        conf = spark._jsparkSession.sessionState().newHadoopConf()
         self._system = given.getFileSystem(conf)
         self._path = self._system.makeQualified(given)
 
@@ -92,33 +92,25 @@ class Location:
     def _matching(self, pattern: str) -> list[Location]:
         if not _WILDCARD.search(pattern):
             return [self / pattern]
-        wanted = self._hadoop.fs.GlobFilter(pattern)
-        return self._listed(self._fs.listStatus(self._path, wanted)) if self.is_folder() else []
+        return self.children(self._hadoop.fs.GlobFilter(pattern)) if self.is_folder() else []
 
-    def children(self) -> list[Location]:
-        return self._listed(self._fs.listStatus(self._path))
-
-    def _listed(self, statuses: Any) -> list[Location]:
+    def children(self, *path_filter: Any) -> list[Location]:
+        statuses = self._fs.listStatus(self._path, *path_filter)
         return [self.at(path) for path in sorted(each.getPath().toString() for each in statuses)]
 
-    def read_bytes(self, start: int = 0, size: int = -1) -> bytes:
+    def read_bytes(self, start: int = 0, size: int = -1, codec: Any = None) -> bytes:
         """Up to `size` bytes from `start`; by default, the whole file."""
-        with closing(self._fs.open(self._path)) as stream:
+        with closing(self._fs.open(self._path)) as stored:
             if start:
-                stream.seek(start)
-            return self._read(stream, size)
+                stored.seek(start)
+            with closing(codec.createInputStream(stored)) if codec else nullcontext(stored) as data:
+                bounded = self._io.input.BoundedInputStream(data, size)
+                return bytes(self._io.IOUtils.toByteArray(bounded))
 
     def head(self, size: int) -> bytes:
         """Up to `size` first bytes, decompressed if the name ends as a compressed file's does."""
         codecs = self._hadoop.io.compress.CompressionCodecFactory(self._fs.getConf())
-        if not (codec := codecs.getCodec(self._path)):
-            return self.read_bytes(0, size)
-        with closing(self._fs.open(self._path)) as gz, closing(codec.createInputStream(gz)) as out:
-            return self._read(out, size)
-
-    def _read(self, stream: Any, size: int) -> bytes:
-        io = self._spark._jvm.org.apache.commons.io
-        return bytes(io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, size)))
+        return self.read_bytes(0, size, codecs.getCodec(self._path))
 
     def make_folder(self) -> None:
         self._fs.mkdirs(self._path)

@@ -95,7 +95,7 @@ class Swap:
             for name in entries:
                 put(name)
         except BaseException:
-            with suppress(Exception):  # `recover` can go on from here; the first error is the news
+            with suppress(Exception):  # `recover` can go on from here; report the first error
                 self._undo(self._noted())
             raise
         with suppress(Exception):  # The new entries are whole, and `recover` clears what is left.

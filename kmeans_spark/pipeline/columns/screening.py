@@ -18,7 +18,7 @@ _KEY_NAMES = re.compile(
     r"|(user|customer|cust|client|item|product|order|account|invoice|serial|phone|member|"
     r"employee|patient|store|session|transaction|record|row) ?(id|no|nr|num|number|code)"
 )
-_MAYBE_KEY_NAMES = {"index", "idx", "key", "no", "nr"}  # or a UV index, or a song's key
+_MAYBE_KEY_NAMES = {"index", "idx", "key", "no", "nr"}  # measurements too: UV index, musical key
 _CODE_WORDS = {"code", "cod", "codigo", "código", "codice", "cd", "fips", "ean", "isbn"}
 _CLUSTER_NAMES = re.compile(
     r"(input )*(prediction|(k ?means )?cluster( id| label| number| no)?|k ?means( label)?)s?"
@@ -83,14 +83,14 @@ def why_identifier(column: Field, source: Source) -> str | None:
     if column.is_index:
         return "the table's index"
     values = column.tally.integers
-    if _is_named_as_key(column):
+    if _is_named_as_key(column, len(source.files)):
         return "an identifier, by its name"
     if column.kind == "text":
         return None
     if column.tally.is_code:
         return "a code, with leading zeros or too many digits for a number"
-    others = (each for each in source.fields if each.kind == "number" and each is not column)
-    if not values or next(others, None) is None:
+    others = [f for f in source.fields if f.kind == "number" and f is not column]
+    if not values or not others:
         return None
     first, headed = column is source.fields[0], source.description.get("header")
     if first and is_unnamed(column.name) and headed:
@@ -98,14 +98,14 @@ def why_identifier(column: Field, source: Source) -> str | None:
     counts = values.high - values.low + 1 == values.length and values.distinct_share == 1
     if counts and values.length >= 10 and (first or values.low in (0, 1)):
         return "a row counter"
-    if first:
-        keys = [each for each in source.fields if each.kind == "number" and _is_key(each)]
-        if [each.name for each in keys] == [column.name]:
-            return "an identifier: a first column of distinct integers"
+    # Two such columns are more likely coordinates.
+    files = len(source.files)
+    if first and _is_key(column, files) and not any(_is_key(each, files) for each in others):
+        return "an identifier: a first column of distinct integers"
     return None
 
 
-def _is_named_as_key(column: Field) -> bool:
+def _is_named_as_key(column: Field, files: int) -> bool:
     words, values = _words(column.name), column.tally.integers
     name = " ".join(words)
     if column.name == "NO" or name.startswith(("has ", "is ")):  # nitric oxide; has_phone
@@ -117,10 +117,10 @@ def _is_named_as_key(column: Field) -> bool:
     if column.kind == "text":
         return name in _MAYBE_KEY_NAMES
     if name in _MAYBE_KEY_NAMES:
-        return values.distinct_share > 0.5 or values.rising
+        return values.distinct_share > 0.5 or values.ascends(files)
     if words[-1:] == ["code"] and "of" not in words:
         return True
-    # COD is also a measure of water, but a code has a fixed length.
+    # COD is also chemical oxygen demand, so these words mark a code only if its length is fixed.
     return bool(_CODE_WORDS & {*words}) and _fixed_digits(values) >= 4
 
 
@@ -130,7 +130,7 @@ def _fixed_digits(values: Integers) -> int:
     return low if low == high and values.low >= 0 else 0
 
 
-def _is_key(column: Field) -> bool:
+def _is_key(column: Field, files: int) -> bool:
     values = column.tally.integers
     if not values or values.low < 0:
         return False
@@ -139,8 +139,8 @@ def _is_key(column: Field) -> bool:
         return True
     if values.length < 20 or values.distinct_share < 0.95:
         return False
-    # Measurements this crowded would coincide, as birthdays do. Both counts are of the sample.
+    # Measurements in so narrow a range would often repeat (the birthday problem); keys do not.
     sampled = values.times.sum()
     coincidences = sampled * values.length / (2 * (values.high - values.low + 1))
     spaced_out = coincidences >= 5 and sampled - len(values.values) < coincidences / 4
-    return values.rising or spaced_out or _fixed_digits(values) >= 7
+    return values.ascends(files) or spaced_out or _fixed_digits(values) >= 7

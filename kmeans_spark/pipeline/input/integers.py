@@ -25,9 +25,9 @@ class Integers:
     whole: bool = True  # once a fraction is seen, nothing more is counted
     low: float = math.inf
     high: float = -math.inf
-    steps: int = 0  # pairs of neighbouring rows in one file
+    steps: int = 0  # pairs of neighbouring rows
     rises: int = 0  # those in which the later value is the greater
-    last: float | None = None  # the previous row's value; None at the start of a file
+    last: float | None = None  # the previous row's value
     values: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     times: NDArray[np.number] = field(default_factory=lambda: np.empty(0))
 
@@ -44,9 +44,10 @@ class Integers:
         """Of the distinct values."""
         return float(np.median(self.values))
 
-    @property
-    def rising(self) -> bool:
-        return self.rises >= _RISING_SHARE * self.steps > 0
+    def ascends(self, files: int) -> bool:
+        """Spark reads files in order of size, so a sorted table may fall where each one starts."""
+        excused = min(max(files - 1, 0), self.steps / 4)
+        return self.rises >= _RISING_SHARE * (self.steps - excused) > 0
 
     def add(self, values: NDArray[np.float64]) -> None:
         if not self.whole or not len(values):

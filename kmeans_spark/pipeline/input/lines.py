@@ -53,16 +53,15 @@ def require_all_lines(text: str, accounted: int) -> None:
 
 def pieces(batches: Iterator[pa.RecordBatch], encoding: str) -> Iterator[Piece]:
     """Regroup batches of (bytes, file, offset of the split, folder values...) by file."""
-    runs = (run for batch in batches if batch.num_rows for run in runs_of(batch, 1, 2))
-    for (_, offset, *values), alike in groupby(runs, lambda run: [c[0] for c in run.columns[1:]]):
-        yield Piece(offset.as_py() == 0, values, (_text(run[0], encoding) for run in alike))
+    for key, runs in groupby(_runs(batches), lambda run: [each[0] for each in run.columns[1:]]):
+        yield Piece(key[1].as_py() == 0, key[2:], (_text(run[0], encoding) for run in runs))
 
 
-def runs_of(batch: pa.RecordBatch, *keys: int) -> Iterator[pa.RecordBatch]:
-    """The batch, cut wherever a column at one of these positions changes its value."""
-    changes = np.any([np.diff(batch[key].to_numpy()) for key in keys], axis=0)
-    cuts = [0, *(np.flatnonzero(changes) + 1).tolist(), batch.num_rows]
-    return (batch[start:stop] for start, stop in pairwise(cuts))
+def _runs(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The batches, cut wherever another file or split starts."""
+    for batch in filter(len, batches):
+        cuts = np.flatnonzero(np.diff(batch[1]) | np.diff(batch[2])) + 1
+        yield from (batch[a:b] for a, b in pairwise([0, *cuts.tolist(), len(batch)]))
 
 
 def _text(lines: pa.Array, encoding: str) -> str:

@@ -18,10 +18,10 @@ from kmeans_spark.pipeline.input.files.archives import Unzipped, holds_workbooks
 from kmeans_spark.pipeline.input.files.formats import format_of
 from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.input.typed.columnar import read_columnar
+from kmeans_spark.pipeline.input.typed.columnar import read_columnar, refuse_unreadable
 from kmeans_spark.pipeline.input.typed.json_files import read_json
 from kmeans_spark.pipeline.input.typed.libsvm import read_libsvm
-from kmeans_spark.pipeline.input.typed.loaded import Loaded, read_table
+from kmeans_spark.pipeline.input.typed.loaded import read_table
 from kmeans_spark.pipeline.input.typed.matrices import read_matrices
 from kmeans_spark.pipeline.input.typed.source import Typed
 from kmeans_spark.pipeline.input.workbooks import Sheets
@@ -56,8 +56,7 @@ def open_source(
             source.description |= sheets.description
             del source.description["separator"], source.description["encoding"]
         else:
-            source = Typed(settings, files, keep, _load(spark, settings, files, format, known))
-            source.description = {"format": format, **source.description}
+            source = _typed(spark, settings, files, keep, format, known)
         if not source.rows:
             raise no_rows(settings)
         on_failure.pop_all()
@@ -65,40 +64,42 @@ def open_source(
     return source
 
 
-def _load(
+def _typed(
     spark: SparkSession,
     settings: InputSettings,
     files: Listing | None,
+    keep: bool,
     format: str,
     known: Mapping[str, Any],
-) -> Loaded:
+) -> Typed:
     try:
         if files is None:
-            return read_table(spark, str(settings.table))
-        if format == "libsvm":
+            loaded = read_table(spark, str(settings.table))
+        elif format == "libsvm":
             width, first = known.get("width"), known.get("first_index")
-            return read_libsvm(files, settings.encoding, width, first)
-        if format == "json":
-            return read_json(files, settings.encoding)
-        return read_matrices(files) if format == "npy" else read_columnar(files, format)
+            loaded = read_libsvm(files, settings.encoding, width, first)
+        elif format == "json":
+            loaded = read_json(files, settings.encoding)
+        else:
+            loaded = read_matrices(files) if format == "npy" else read_columnar(files, format)
+        return Typed(settings, files, keep, format, loaded)
     except AnalysisException as error:
         raise InputError(f"{settings.input or settings.table}: {gist(error)}") from None
+    except Exception as error:
+        if files and format == "parquet":
+            refuse_unreadable(files, error)
+        raise
 
 
 def _unpacked(files: Listing, given: str | None) -> tuple[Listing, str]:
     """The files, or those inside them if they are zip archives, and their format."""
     format = format_of(files, given)
-    if format != "zip":
-        return files, format
-    if holds_workbooks(files):
-        return files, "xlsx"
-    inside = Unzipped(files)
-    format = format_of(inside, given)
-    if format == "zip" and holds_workbooks(inside):
-        return inside, "xlsx"
-    if format in ("zip", "parquet", "orc"):
-        raise InputError(f"{files.given} holds a {format} file; unzip it first")
-    return inside, format
+    if format == "zip" and not holds_workbooks(files):
+        files = Unzipped(files)
+        format = format_of(files, given)
+        if format in ("parquet", "orc") or (format == "zip" and not holds_workbooks(files)):
+            raise InputError(f"{files.given} holds a {format} file; unzip it first")
+    return files, "xlsx" if format == "zip" else format
 
 
 def no_rows(settings: InputSettings) -> InputError:

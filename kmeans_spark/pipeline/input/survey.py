@@ -26,6 +26,7 @@ class Tally:
     filled: int = 0  # of those, the ones that are no marker of a missing value
     numbers: Counter[str] = field(default_factory=Counter)  # by decimal mark
     # Seen in numbers: ".", ",", "e", "ornament" (as in $1,200) and "code" (as in 007).
+    # Seen in vectors: "struct", for one of Spark's Vectors.
     marks: set[str] = field(default_factory=set)
     word: str | None = None  # a cell that is no number
     marked: str | None = None  # a number with a point or a comma
@@ -34,8 +35,7 @@ class Tally:
     types: set[str] = field(default_factory=set)  # what `exact_type` gave for each batch
     sums: dict[str, float] = field(default_factory=dict)  # by decimal mark
     peaks: dict[str, float] = field(default_factory=dict)  # the largest magnitude, likewise
-    lists: int = 0  # cells such as [0.5, 2]
-    structs: int = 0  # cells that hold one of Spark's Vectors
+    vectors: int = 0  # cells such as [0.5, 2]
 
     @property
     def exact_type(self) -> str:
@@ -57,8 +57,7 @@ class Tally:
         self.types |= other.types
         for mark, total in other.sums.items():
             self._add_extent(mark, total, other.peaks[mark])
-        self.lists += other.lists
-        self.structs += other.structs
+        self.vectors += other.vectors
 
     def add_numbers(self, values: pa.Array, markers: Sequence[str]) -> None:
         self.written += len(values) - values.null_count
@@ -94,6 +93,7 @@ class Tally:
     ) -> None:
         self.add_numbers(values, markers)
         self._add_marks(cells)
+        # Under the other mark, only the integers and such as 1.234 (thousands) are numbers.
         other = "," if decimal == "." else "."
         fractions = text.characters(cells).count(decimal.encode())
         grouped = text.may_be_thousands(cells, decimal) if fractions else np.empty(0, int)
@@ -114,8 +114,8 @@ class Tally:
             self.word = cells[pc.index(either, False).as_py()].as_py()[:200]
         if b"[" in text.characters(cells):
             lists, structs = count_vectors(cells)
-            self.lists += lists
-            self.structs += structs
+            self.vectors += lists + structs
+            self.marks |= {"struct"} if structs else set()
         if either.true_count:
             cells = cells.filter(either)
             point, comma = (text.numbers(cells, mark) for mark in ".,")
@@ -161,7 +161,7 @@ class Survey:
     columns: dict[str, Tally] = field(default_factory=dict)
     repairs: Counter[str] = field(default_factory=Counter)
     files: int = 0  # whose first line was read
-    # Rows with a label such as Total, which count nowhere else until `resolve_totals` has run.
+    # Rows with a label such as Total, by label. `resolve_totals` adds them to the counts above.
     labelled: dict[str, Survey] = field(default_factory=dict)
 
     def tally(self, name: str) -> Tally:

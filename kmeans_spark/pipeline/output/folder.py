@@ -1,7 +1,7 @@
 """The output folder: who may write there, and which of its files are ours to replace.
 
 A result is built in a hidden work folder, and `replacing.Swap` exchanges it for the previous one.
-Its mark is summary.json, which is therefore only ever beside a whole result.
+summary.json is removed first and put in last, so it only ever stands beside a whole result.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class OutputFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Hold the folder, mended after any earlier run, and leave it whole whatever happens."""
+        """Lock the folder. Any unfinished replacement is undone or completed, before and after."""
         existed = self.root.exists()
         if existed and not self.root.is_folder():
             raise InputError(f"--output {self._given} is a file, not a folder")
@@ -62,7 +62,7 @@ class OutputFolder:
             try:
                 yield
             except BaseException:
-                with suppress(Exception):  # the next run can mend; the first error is the news
+                with suppress(Exception):  # the next run can recover; report the first error
                     self._recover()
                 raise
             self._recover()

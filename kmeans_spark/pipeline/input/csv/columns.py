@@ -35,6 +35,7 @@ class Columns:
         pairs = zip(parts, surveys, strict=True)
         self._decimals = [self._decimal_marks(part, survey, usual) for part, survey in pairs]
         tallies = self.whole.columns
+        # Columns with no name and no values, as a separator at each line's end makes.
         self.void = [name for name in tallies if is_unnamed(name) and not tallies[name].written]
         headings = _headings(parts)
         self.fields = [
@@ -53,7 +54,7 @@ class Columns:
 
     def _field(self, name: str, tally: Tally, heading: str | None) -> Field:
         column = Field.of_text(name, tally, self._numbers[name], self._doubts.get(name))
-        is_vector = 2 * (tally.lists + tally.structs) > tally.filled
+        is_vector = 2 * tally.vectors > tally.filled
         return replace(column, heading=heading, kind="vector" if is_vector else column.kind)
 
     def _decimal_marks(self, part: Part, survey: Survey, usual: str | None) -> dict[str, str]:
@@ -108,7 +109,7 @@ class Columns:
         views = {}
         for each in self.fields:
             if each.kind == "vector" and each.name not in labels:
-                views[each.name] = parsed(_trimmed(column(each.name)), each.tally.structs > 0)
+                views[each.name] = parsed(_trimmed(column(each.name)), "struct" in each.tally.marks)
             elif each.name not in numbers and self._type(each, numbers, labels) == "string":
                 views[each.name] = text = _trimmed(column(each.name))
                 if _is_plain_number(each):  # among numbers, NA is no category

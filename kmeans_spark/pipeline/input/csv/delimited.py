@@ -60,22 +60,18 @@ class Delimited(Source):
         self._describe(whole)
 
     def _layouts(self) -> dict[Layout, list[str]]:
-        encoding = self.settings.encoding
         by_top: dict[str, Layout] = {}  # files that start with the same header share a layout
 
         def layout_of(file: str) -> Layout:
-            try:
-                head = self._files.head(file, encoding)
-                if not head:
-                    raise InputError(f"its first line is longer than {MAX_HEAD_BYTES >> 20} MB")
-                if head.count("\0") > len(head) // 5:
-                    raise InputError("it is not text, or it needs --encoding utf-16-le")
-                known = next((by_top[top] for top in [*by_top] if head.startswith(top)), None)
-                if known and not known.backslash and "\\" not in head:
-                    return known
-                layout = sniff(head, self.settings)
-            except InputError as error:
-                raise InputError(f"{basename(file)}: {error}") from None
+            head = self._files.head(file, self.settings.encoding)
+            if not head:
+                raise InputError(f"its first line is longer than {MAX_HEAD_BYTES >> 20} MB")
+            if head.count("\0") > len(head) // 5:
+                raise InputError("it is not text, or it needs --encoding utf-16-le")
+            known = next((by_top[top] for top in [*by_top] if head.startswith(top)), None)
+            if known and not known.backslash and "\\" not in head:
+                return known
+            layout = sniff(head, self.settings)
             top = "".join(line + "\n" for line in head.split("\n")[: layout.skip])
             if layout.header and len(by_top) < 100 and head[len(top) :].strip():
                 by_top[top] = layout
@@ -88,6 +84,7 @@ class Delimited(Source):
         return members
 
     def _match_by_name(self, layouts: dict[Layout, list[str]]) -> list[tuple[Part, list[str]]]:
+        """A part for each layout, with its columns named as in the first file that has them."""
         spelling: dict[str, str] = {}
         parts = []
         spelt_alike: dict[tuple[str, ...], dict[str, str]] = {}
@@ -113,9 +110,9 @@ class Delimited(Source):
         return parts
 
     def _survey(self, part: Part, lines: DataFrame) -> Survey:
-        """Survey the files in splits, or whole if a split ends inside a row or above the first.
+        """Survey the files in Spark's splits, or whole if one ends inside quotes or in the titles.
 
-        If no split ends inside quotes, none starts there, so the splits were read rightly.
+        If no split ends inside quotes, none starts there, so each was parsed correctly.
         """
         with suppress(MaybeSplit):
             if self.keep and len(self._parts) == 1 and (guess := self._guess(part)):
@@ -182,15 +179,13 @@ class Delimited(Source):
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         conversions = self._columns.conversions(numbers, labels)
         views = self._columns.views(numbers, labels)
-        compared = [self._columns.compared(each, labels) for each in conversions]
         if self._guessed and conversions == [self._guessed[0]]:
-            return Table(self._where(self._guessed[1], compared[0]), views)
+            how, rows = self._guessed
+            return Table(self._where(rows, self._columns.compared(how, labels)), views)
         if self._guessed:
             self._guessed[1].unpersist()
-        frames = [
-            self._where(lines.mapInArrow(partial(part.convert, how), how.schema()), seen)
-            for part, lines, how, seen in zip(
-                self._parts, self._lines, conversions, compared, strict=True
-            )
-        ]
+        frames = []
+        for part, lines, how in zip(self._parts, self._lines, conversions, strict=True):
+            rows = lines.mapInArrow(partial(part.convert, how), how.schema())
+            frames.append(self._where(rows, self._columns.compared(how, labels)))
         return Table(self._kept(reduce(DataFrame.union, frames)), views)

@@ -17,7 +17,7 @@ from kmeans_spark.text import excerpt, plain
 
 NO_SEPARATOR = "\x1f"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}
-# Commas come late, since they are also decimal marks.
+# In order of preference. Commas come late, since they are also decimal marks.
 _SEPARATORS = "\t;|, "
 _ROWS_EXAMINED = 200
 _NUL = "\udc00"  # stands in for NUL, which Python 3.10's csv refuses; no decoded text holds it

@@ -77,7 +77,7 @@ class Part:
             if survey is not None:
                 survey.files += piece.starts_file
                 for name in self.names:
-                    survey.tally(name).integers.last = None
+                    survey.tally(name)  # so that a file with no rows still has its columns
             skip = self.layout.skip if piece.starts_file else 0
             for records in parse(piece.texts, self.layout, skip):
                 if survey is not None:

@@ -164,7 +164,7 @@ def _records(text: str, layout: Layout) -> Records:
 
 
 def _regular(text: str, layout: Layout) -> Records | None:
-    """The quick way, if every row has the right number of cells."""
+    """With Arrow's fast parser, if every row has the right number of cells."""
     if layout.separator == " " and "  " in text:
         return None
     names = [str(position) for position in range(len(layout.names))]
@@ -201,6 +201,7 @@ def _regular(text: str, layout: Layout) -> Records | None:
 
 
 def _irregular(text: str, layout: Layout) -> Records:
+    """With Python's parser, which takes rows of any length."""
     width = len(layout.names)
     rows, flaws, repairs = [], [], Counter[str]()
     breaks = 0

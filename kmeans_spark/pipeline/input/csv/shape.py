@@ -22,11 +22,16 @@ def are_numbers(cells: list[str], marks: str = ".,") -> NDArray[np.bool_]:
 
 
 class Shape:
-    """Which cells of the first rows are numbers, and what that says about the top of the file."""
+    """Which cells of the first rows are numbers, and what that says about the top of the file.
+
+    `filled`, `number` and `text` are masks of cells (rows x width). `numeric` marks the columns
+    that hold mostly numbers, and `usual` those that most rows fill. A scale is a header made of
+    evenly spaced numbers.
+    """
 
     def __init__(self, rows: list[list[str]], markers: tuple[str, ...]) -> None:
         self.rows = rows
-        body = slice(len(rows) // 2, None)
+        body = slice(len(rows) // 2, None)  # the later half is taken to be data
         lengths = Counter(len(cells) for cells in rows[body])
         overall = Counter(len(cells) for cells in rows)
         self.width = max(lengths, key=lambda length: (overall[length], length))

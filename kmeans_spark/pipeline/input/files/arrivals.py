@@ -16,7 +16,7 @@ from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.pipeline.console.progress import log
 from kmeans_spark.pipeline.input.files import paths
-from kmeans_spark.pipeline.input.files.listing import Listing, is_glob, pattern_of
+from kmeans_spark.pipeline.input.files.listing import Listing, literal
 
 _UNFINISHED = re.compile(r"/[_.][^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$|~$")
 _QUIET_SECONDS, _EMPTY_SECONDS = 2.0, 30.0
@@ -32,19 +32,20 @@ def stream_reader(spark: SparkSession, files_per_batch: int | None) -> DataStrea
 def arrivals(spark: SparkSession, path: str, files_per_batch: int | None) -> DataFrame:
     """A stream whose batches are the new files, oldest first."""
     place = Location(spark, path)
-    if not (place.is_folder() or (is_glob(path) and not place.exists())):
+    if not (place.is_folder() or (paths.WILDCARD.search(path) and not place.exists())):
         raise InputError(f"--input {path} is not a folder; a stream watches one for new files")
     schema = spark.read.format("binaryFile").load([]).schema
     reader = stream_reader(spark, files_per_batch).format("binaryFile").schema(schema)
-    return reader.option("recursiveFileLookup", True).load(pattern_of(place)).select("path")
+    pattern = literal(str(place)) if place.exists() else str(place)
+    return reader.option("recursiveFileLookup", True).load(pattern).select("path")
 
 
 @dataclass(frozen=True)
 class Progress:
     """How far a stream has read. It is saved with the model, so the two never disagree."""
 
-    entry: int = -1  # the last one read of Spark's log of files, whose numbers are not the batches'
-    unread: Sequence[str] = ()  # by path below the input: files that were gone or empty then
+    entry: int = -1  # the last entry read of Spark's log of files; not a batch number
+    unread: Sequence[str] = ()  # files that were gone or empty when offered, by relative path
 
 
 def arrived(
@@ -52,12 +53,12 @@ def arrived(
 ) -> tuple[Listing, Progress]:
     """The files of one batch, with any unread one that is back. There may be none."""
     place = Location(spark, path)
-    # A kill between Spark's two logs leaves an entry that no batch ends at; the next one has it.
+    # After a kill between Spark's file log and its offset log, one batch spans several entries.
     last = json.loads((checkpoint / f"offsets/{batch}").read_bytes().splitlines()[-1])["logOffset"]
-    named = _named(checkpoint, before.entry, last)
+    named = _logged(checkpoint, before.entry, last)
     offered = _finished(place, named)
-    files = sorted(map(str, _settled([*offered, *returned(place, before)])))
-    base = _base(place)
+    files = sorted(map(str, _once_quiet([*offered, *returned(place, before)])))
+    base = f"{paths.base_of(place)}/"
     missed = [*(base + name for name in before.unread), *map(str, offered)]
     read = set(files)
     unread = [file.removeprefix(base) for file in missed if file not in read]
@@ -66,8 +67,7 @@ def arrived(
 
 def returned(place: Location, progress: Progress) -> list[Location]:
     """The unread files that now have content. Spark will not offer their names again."""
-    base = _base(place)
-    files = [place.at(base + name) for name in progress.unread]
+    files = [place.at(f"{paths.base_of(place)}/{name}") for name in progress.unread]
     return [each for each in files if each.exists() and each.size()]
 
 
@@ -75,13 +75,9 @@ def unlearnt(place: Location, checkpoint: Location) -> Progress:
     """For a stream with no model yet: every file that Spark has offered is unread."""
     logs = checkpoint / "sources/0"
     names = [each.name.partition(".")[0] for each in logs.children()] if logs.exists() else []
-    named = _named(checkpoint, -1, max(map(int, filter(str.isdigit, names)), default=-1))
-    base = _base(place)
+    named = _logged(checkpoint, -1, max(map(int, filter(str.isdigit, names)), default=-1))
+    base = f"{paths.base_of(place)}/"
     return Progress(unread=[str(file).removeprefix(base) for file in _finished(place, named)])
-
-
-def _base(place: Location) -> str:
-    return paths.base_of(place).removesuffix("/") + "/"
 
 
 def _finished(place: Location, files: Sequence[str]) -> list[Location]:
@@ -89,8 +85,8 @@ def _finished(place: Location, files: Sequence[str]) -> list[Location]:
     return [place.at(file) for file in paths.visible(whole, place)]
 
 
-def _named(checkpoint: Location, after: int, last: int) -> list[str]:
-    """From Spark's log of files. A batch's rows would leave out a file that was still empty."""
+def _logged(checkpoint: Location, after: int, last: int) -> list[str]:
+    """The files in these entries of Spark's log, which names empty ones too, unlike the batch."""
     paths: list[str] = []
     for number in range(last, after, -1):
         file = checkpoint / f"sources/0/{number}"
@@ -103,7 +99,7 @@ def _named(checkpoint: Location, after: int, last: int) -> list[str]:
     return sorted(paths)
 
 
-def _settled(files: Sequence[Location]) -> list[Location]:
+def _once_quiet(files: Sequence[Location]) -> list[Location]:
     """Wait while any file is still being written, since Spark offers each name only once."""
 
     def look() -> list[tuple[int, int]]:

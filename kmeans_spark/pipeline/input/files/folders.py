@@ -7,16 +7,17 @@ reads store=007 as 7, and replaces a file's own column by its folder's.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from kmeans_spark.pipeline.input.cells import exact_type
 from kmeans_spark.pipeline.input.files.paths import canonical
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -31,49 +32,43 @@ class Folders:
     """The keys and values in the folders between `base` and some files."""
 
     def __init__(self, base: str, files: Sequence[str]) -> None:
+        self._below = sorted(canonical(file).removeprefix(base) for file in files)
         self._depth = len(re.findall("/+", base)) + 1
         self._spellings: dict[str, set[str]] = {}  # of each key, which may differ in case
         self._values: dict[str, set[str]] = {}
         names: dict[str, str] = {}
-        folders = sorted({canonical(file).rpartition("/")[0] for file in files})
-        below = [folder.removeprefix(base) for folder in folders if folder.startswith(f"{base}/")]
-        for key, value in re.findall("/([^/=]+)=([^/]*)", "".join(below)):
+        for key, value in re.findall("/([^/=\0]+)=([^/\0]*)(?=/)", "\0".join(self._below)):
             name = names.setdefault(unquote(key).lower(), unquote(key))
             self._spellings.setdefault(name, set()).add(key)
             self._values.setdefault(name, set()).add(unquote(value))
         self.names = list(names.values())
-        self._escaped = bool(re.search(r"[^\w/=.+-]", "".join(below), re.ASCII))
 
-    def from_path(self, name: str) -> Column:
+    def value_of(self, name: str, uri: Column) -> Column:
         """A key's value as text, or null. Spark skips the files that a filter on it rules out."""
-        # The path is a URI, in which a folder's own escapes are escaped again. Decoding is slow.
-        decoded = _unescaped if self._escaped else lambda text: text
+        # This runs for every row. Where each path has the key once and no escapes, it can be
+        # cut at the key, which is many times quicker than a pattern.
+        cut = f"/{name}="
+        plain = re.compile(rf"(?a)(?=/\w+=){re.escape(cut)}(?!{_NULL})[\w.-]+/")
+        if all(plain.search(each) and each.lower().count(cut.lower()) == 1 for each in self._below):
+            return F.substring_index(F.substring_index(uri, cut, -1), "/", 1)
         keys = "|".join(map(re.escape, sorted(self._spellings[name])))
         pattern = f"^(?:[^/]*+/++){{{self._depth}}}(?:.*/)?(?:{keys})=(?!{_NULL}/)([^/]*)/"
-        value = F.regexp_extract(decoded(F.col("_metadata.file_path")), pattern, 1)
-        return decoded(F.nullif(value, F.lit("")))
+        # In a file's URI, the escapes in a folder's name are escaped again.
+        return unescaped(F.nullif(F.regexp_extract(unescaped(uri), pattern, 1), F.lit("")))
 
     def type_of(self, name: str) -> T.DataType:
         """Integers, fractions or dates only if each value would be printed as it is written."""
         values = self._values[name] - {"", _NULL}
-        if values and _reprinted(values, int):
-            largest = max(abs(int(value)) for value in values)
-            if largest < 2**63:
-                return T.IntegerType() if largest < 2**31 else T.LongType()
-        if values and _reprinted(values, date.fromisoformat):
-            return T.DateType()
-        if values and _reprinted(values, float) and all("." in value for value in values):
-            return T.DoubleType()
-        return T.StringType()
+        with suppress(ValueError):
+            if values and all(str(date.fromisoformat(value)) == value for value in values):
+                return T.DateType()
+        kind = exact_type(pa.array(values)) if values else "string"
+        if kind == "int64":
+            return T.IntegerType() if max(abs(int(v)) for v in values) < 2**31 else T.LongType()
+        return T.DoubleType() if kind == "double" else T.StringType()
 
 
-def _reprinted(values: Collection[str], parse: Callable[[str], Any]) -> bool:
-    with suppress(ValueError):
-        return all(str(parse(value)) == value for value in values)
-    return False
-
-
-def _unescaped(text: Column) -> Column:
+def unescaped(text: Column) -> Column:
     """As `unquote`: a plus, and a percent sign that starts no escape, stand for themselves."""
     text = F.regexp_replace(text, "%(?![0-9a-fA-F]{2})", "%25")
     return F.url_decode(F.replace(text, F.lit("+"), F.lit("%2B")))

@@ -103,9 +103,11 @@ def format_of(files: Listing, given: str | None) -> str:
     heads: dict[str | None, bytes] = {}
     for extension, file in list(by_extension.items())[:32]:
         head = _head(files, file)
-        format = _signed(head)
-        if format is None and given is None:
-            _refuse_foreign(files.name_of(file), extension, head)
+        format = next((name for name, start in _SIGNATURES.items() if re.match(start, head)), None)
+        by_content = (each[1:] for each in _FOREIGN if re.match(each[0], head))
+        found = _FOREIGN_NAMES.get(extension) or next(by_content, None)
+        if found and not (format or given):
+            raise InputError(f"{files.name_of(file)} is {found[0]}, which is not read; {found[1]}")
         format = format if format == "zip" else given or format or _BY_EXTENSION.get(extension)
         by_format.setdefault(format, basename(file))
         heads.setdefault(format, head)
@@ -135,13 +137,3 @@ def _head(files: Listing, file: str) -> bytes:
 def _extension(name: str) -> str:
     _, dot, extension = _COMPRESSED.sub("", name.lower()).rpartition(".")
     return extension if dot and extension[:1].isalpha() else ""
-
-
-def _signed(head: bytes) -> str | None:
-    return next((name for name, start in _SIGNATURES.items() if re.match(start, head)), None)
-
-
-def _refuse_foreign(name: str, extension: str, head: bytes) -> None:
-    by_content = ((kind, remedy) for start, kind, remedy in _FOREIGN if re.match(start, head))
-    if found := _FOREIGN_NAMES.get(extension) or next(by_content, None):
-        raise InputError(f"{name} is {found[0]}, which is not read; {found[1]}")

@@ -17,9 +17,8 @@ _MAX_FOLDERS = 256  # each costs three requests on an object store
 def refuse_lake_tables(place: Location, files: Sequence[str]) -> None:
     """Refuse an input that is such a table, holds one, or has files of one."""
     data = [canonical(file) for file in files if file.endswith((".parquet", ".orc"))]
-    folders = {
-        folder for each in {file.rpartition("/")[0] for file in data} for folder in _up(each)
-    }
+    parents = {file.rpartition("/")[0] for file in data}
+    folders = {folder for parent in parents for folder in _up(parent)}
     # A folder named key=value is seldom a table's root, and there may be thousands.
     likely = sorted(folders, key=lambda path: ("=" in path.rpartition("/")[2], len(path), path))
     for folder in dict.fromkeys([str(place), *likely[:_MAX_FOLDERS]]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from posixpath import basename
@@ -38,15 +38,6 @@ _WITHOUT_CHECKSUMS = {
 def literal(path: str) -> str:
     """The path as Spark must be given it, so that `data [1].csv` is not taken for a glob."""
     return paths.WILDCARD.sub(r"\\\g<0>", path)
-
-
-def is_glob(path: str) -> bool:
-    return bool(paths.WILDCARD.search(path))
-
-
-def pattern_of(place: Location) -> str:
-    """What Spark must be given for a path: a glob only if nothing has that very name."""
-    return literal(str(place)) if place.exists() else str(place)
 
 
 def roots_of(place: Location) -> list[Location]:
@@ -96,9 +87,18 @@ class Listing:
 
     def grouped(self, key: Callable[[str], Key]) -> dict[Key, list[str]]:
         """The files by what `key` reads of each. The first is read alone, the rest in parallel."""
-        groups = {key(self.files[0]): self.files[:1]}
+
+        def look(file: str) -> Key:
+            try:
+                return key(file)
+            except InputError as error:
+                if str(error).startswith(basename(file)):
+                    raise
+                raise InputError(f"{basename(file)}: {error}") from None
+
+        groups = {look(self.files[0]): self.files[:1]}
         with ThreadPoolExecutor(8) as pool:
-            for file, found in zip(self.files[1:], pool.map(key, self.files[1:]), strict=True):
+            for file, found in zip(self.files[1:], pool.map(look, self.files[1:]), strict=True):
                 groups.setdefault(found, []).append(file)
         return groups
 
@@ -152,17 +152,22 @@ class Listing:
         """Exactly these files: `columns` or else all of theirs, then each folder key's value."""
         if any(":" in basename(file) for file in files):
             options |= _WITHOUT_CHECKSUMS
-        wanted, folders = set(map(paths.canonical, files)), self.folders
-        keys = [folders.from_path(name).alias(carrier(at)) for at, name in enumerate(folders.names)]
+        wanted = set(map(paths.canonical, files))
         # A file that arrives after the listing spoils the shortcut.
         shortcut = self._shortcut if len(files) == len(self.files) else []
         for given in filter(None, [shortcut, list(files)]):
             frame = self._reader(format).options(**options).load(given)
             if not (odd := wanted ^ set(map(paths.canonical, _files_of(frame)))):
-                return frame.select(*columns or ["*"], *keys)
+                return frame.select(*columns or ["*"], *self._folder_values(frame))
         raise InputError(
             f"Spark would not read {min(odd)} as listed; has it been moved or renamed?"
         )
+
+    def _folder_values(self, frame: DataFrame) -> Iterator[Column]:
+        # Spark gives its hidden column another underscore if the files have one of that name.
+        uri = F.col("__metadata" if "_metadata" in frame.columns else "_metadata").file_path
+        for position, name in enumerate(self.folders.names):
+            yield self.folders.value_of(name, uri).alias(carrier(position))
 
     def _reader(self, format: str) -> DataFrameReader:
         """One that takes paths literally and skips no file, whatever the site's defaults."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import product
 from posixpath import basename
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,12 +27,17 @@ from kmeans_spark.pipeline.input.typed.loaded import Loaded, refuse_twins
 
 _NANOSECONDS_AS_INTEGERS = "spark.sql.legacy.parquet.nanosAsLong"
 _INTEGERS: list[T.DataType] = [T.ByteType(), T.ShortType(), T.IntegerType(), T.LongType()]
+# Patterns for Arrow's names of the types, at any depth, and the remedies.
+_UNREADABLE_TYPES = {
+    r"\bfloat16\b(?!:)": 'save it as float32, as with astype("float32")',
+    r"<.*timestamp\[ns": 'in pandas, save it with to_parquet(..., coerce_timestamps="us")',
+    r"time(32|64)\[": "save it as text, as with astype(str)",
+}
 _EXACT_INTEGERS = 2**53  # a double holds every integer up to this
 
 
 def read_columnar(files: Listing, format: str) -> Loaded:
-    ends = [files.files[0], *files.files[1:][-1:]]
-    footers = [_footer(files, format, file) for file in ends]
+    footers = [_footer(files, format, file) for file in sorted({files.files[0], files.files[-1]})]
     frame = None
     # Spark merges the footers in parallel, but gives up on any two types and on nanoseconds.
     if not any(map(_nanoseconds, footers)):
@@ -41,11 +48,11 @@ def read_columnar(files: Listing, format: str) -> Loaded:
         # pandas describes a plain range here, rather than naming it, and stores no column for it.
         described = (footer.pandas_metadata or {}).get("index_columns", ())
         loaded.indexes |= {name for name in described if isinstance(name, str)}
-    for each in footers[0]:
+    for name, each in {each.name: each for footer in footers for each in footer}.items():
         if pa.types.is_duration(each.type) or "pandas.period" in f"{each.type}{each.metadata}":
             unit = each.type.unit if pa.types.is_duration(each.type) else "periods since 1970"
-            files.notes.append(f"{each.name} is read as it is stored: a count of {unit}.")
-            loaded.times.add(each.name)
+            files.notes.append(f"{name} is read as it is stored: a count of {unit}.")
+            loaded.times.add(name)
     return loaded
 
 
@@ -72,35 +79,22 @@ def _footer(files: Listing, format: str, file: str) -> pa.Schema:
                 " column, or save the table as Parquet"
             )
         return pa.schema([])
-    for each in schema:
-        for leaf in _leaves(each.type):
-            remedy = None
-            if pa.types.is_float16(leaf):
-                remedy = 'save it as float32, as with astype("float32")'
-            elif _in_nanoseconds(leaf) and leaf != each.type:
-                remedy = 'in pandas, save it with to_parquet(..., coerce_timestamps="us")'
-            elif pa.types.is_time(leaf):
-                remedy = "save it as text, as with astype(str)"
-            if remedy:
-                kind = str(each.type).replace("halffloat", "float16")
-                raise InputError(f"{name}: Spark cannot read {each.name}, of type {kind}; {remedy}")
+    for each, (pattern, remedy) in product(schema, _UNREADABLE_TYPES.items()):
+        if re.search(pattern, kind := str(each.type).replace("halffloat", "float16")):
+            raise InputError(f"{name}: Spark cannot read {each.name}, of type {kind}; {remedy}")
     return schema
 
 
-def _leaves(kind: pa.DataType) -> Iterator[pa.DataType]:
-    if not kind.num_fields:
-        yield kind
-    for position in range(kind.num_fields):
-        yield from _leaves(kind.field(position).type)
-
-
-def _in_nanoseconds(kind: pa.DataType) -> bool:
-    return pa.types.is_timestamp(kind) and kind.unit == "ns"
+def refuse_unreadable(files: Listing, error: Exception) -> None:
+    """Only two footers are checked beforehand. If Spark fails on another file, check that one."""
+    failed = re.search(r"error while reading file (\S+?)\.?\s", str(error))
+    if failed:
+        _footer(files, "parquet", unquote(failed[1]))
 
 
 def _nanoseconds(footer: pa.Schema) -> dict[str, bool]:
     """The timestamps that Spark can read only as integers, and whether each has a time zone."""
-    return {each.name: bool(each.type.tz) for each in footer if _in_nanoseconds(each.type)}
+    return {f.name: bool(f.type.tz) for f in footer if str(f.type).startswith("timestamp[ns")}
 
 
 def _groups(files: Listing, format: str) -> dict[str, DataFrame]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.lines import pieces, require_all_lines
 from kmeans_spark.pipeline.input.passes import Batches, batch_of, scan
 from kmeans_spark.pipeline.input.source import require_all_read
+from kmeans_spark.pipeline.input.survey import Survey
 from kmeans_spark.pipeline.input.typed.loaded import Loaded
 from kmeans_spark.text import count, excerpt
 
@@ -23,49 +23,36 @@ _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _LINE = rf"^{_NUMBER}(?:\s+\d{{1,9}}:{_NUMBER})*$"
 
 
-@dataclass
-class _Extent:
-    files: int = 0
-    rows: int = 0
-    skipped: int = 0  # blank lines and comments
-    low: int = 1  # the first index: 0 or 1
-    high: int = 0
-
-    def merge(self, other: _Extent) -> None:
-        self.files += other.files
-        self.rows += other.rows
-        self.skipped += other.skipped
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
-
-
 def read_libsvm(files: Listing, encoding: str, width: int | None, first: int | None) -> Loaded:
     """A model or a list of names fixes `width`, and a model fixes the `first` index."""
     from pyspark.ml.linalg import VectorUDT
 
     lines = files.lines(encoding)
-    extent, _ = scan(lines, partial(_vectors, encoding, 0, 0), _Extent)
-    require_all_read(files, files.files, extent.files)
-    first = extent.low if first is None else first
-    width = max(1, extent.high + 1 - first) if width is None else width
-    if extent.low < first or extent.high >= first + width:
+    survey, _ = scan(lines, partial(_vectors, encoding, 0, 0), Survey)
+    require_all_read(files, files.files, survey.files)
+    indices = survey.tally("index").integers
+    low, high = int(min(indices.low, 1)), int(max(indices.high, 0))
+    first = low if first is None else first
+    width = max(1, high + 1 - first) if width is None else width
+    if low < first or high >= first + width:
         raise InputError(
-            f"{files.given} uses the index {extent.low if extent.low < first else extent.high},"
-            f" but the features run from {first} to {first + width - 1}"
+            f"{files.given} uses the index {low if low < first else high}, but the features run"
+            f" from {first} to {first + width - 1}"
         )
-    if extent.skipped:
-        files.notes.append(f"Skipped {count(extent.skipped, 'line')}: blank, or only a comment.")
+    if skipped := survey.repairs["skipped"]:
+        files.notes.append(f"Skipped {count(skipped, 'line')}: blank, or only a comment.")
     schema = T.StructType().add("label", "double").add("features", VectorUDT())
     for position in range(len(files.folders.names)):
         schema.add(carrier(position), "string")
-    rows = lines.mapInArrow(lambda some: _vectors(encoding, first, width, some, _Extent()), schema)
-    return Loaded(rows, extent.rows, description={"first_index": first, "width": width})
+    rows = lines.mapInArrow(lambda some: _vectors(encoding, first, width, some, Survey()), schema)
+    return Loaded(rows, survey.rows, description={"first_index": first, "width": width})
 
 
-def _vectors(encoding: str, first: int, width: int, batches: Batches, extent: _Extent) -> Batches:
+def _vectors(encoding: str, first: int, width: int, batches: Batches, survey: Survey) -> Batches:
     for piece in pieces(batches, encoding):
-        extent.files += piece.starts_file
+        survey.files += piece.starts_file
         for text in piece.texts:
-            labels, starts, indices, values = _parse(text, extent)
+            labels, starts, indices, values = _parse(text, survey)
             size = len(labels)
             parts = {
                 "type": pa.array(np.zeros(size, np.int8)),  # Spark's mark of a sparse vector
@@ -77,7 +64,7 @@ def _vectors(encoding: str, first: int, width: int, batches: Batches, extent: _E
             yield batch_of([labels, vectors], piece.folder_values)
 
 
-def _parse(text: str, extent: _Extent) -> tuple[np.ndarray, ...]:
+def _parse(text: str, survey: Survey) -> tuple[np.ndarray, ...]:
     """The labels, and the rows in compressed sparse row form: starts, indices and values."""
     lines = pa.array(text.removesuffix("\n").split("\n"))
     lines = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, r"#.*|\sqid:\d+", ""))
@@ -101,6 +88,8 @@ def _parse(text: str, extent: _Extent) -> tuple[np.ndarray, ...]:
         raise InputError(f"the line {excerpt(line)} gives an index twice")
     require_all_lines(text, len(lines) + filled.false_count)
     indices = pairs[:, 0].astype(np.int32)
-    low, high = int(indices.min(initial=1)), int(indices.max(initial=0))
-    extent.merge(_Extent(0, len(lines), filled.false_count, low, high))
+    survey.rows += len(lines)
+    survey.repairs["skipped"] += filled.false_count
+    if len(indices):
+        survey.tally("index").integers.add(np.array([indices.min(), indices.max()], float))
     return numbers[firsts[:-1]], starts.astype(np.int32), indices, pairs[:, 1]

@@ -15,6 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.input.files.archives import expanded
+from kmeans_spark.pipeline.input.files.folders import unescaped
 from kmeans_spark.pipeline.input.files.listing import MAX_UNSPLIT_BYTES, OFFSET, PATH, Listing
 from kmeans_spark.pipeline.input.typed.loaded import Loaded, refuse_twins
 
@@ -42,8 +43,7 @@ def read_matrices(files: Listing) -> Loaded:
     schema = T.StructType([*map(T.StructField, names, kinds), *contents.schema.fields[1:]])
     frame = contents.mapInArrow(partial(expanded, _batches), schema)
     if indexes and len(files.files) > 1:
-        name = F.replace(F.substring_index(PATH, "/", -1), F.lit("+"), F.lit("%2B"))
-        frame = frame.withColumn(_FILE, F.url_decode(name))
+        frame = frame.withColumn(_FILE, unescaped(F.substring_index(PATH, "/", -1)))
     rows = sum(rows for rows, _ in headers)
     return Loaded(frame.drop(PATH, OFFSET), rows, indexes=set(indexes))
 

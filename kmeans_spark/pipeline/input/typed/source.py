@@ -40,10 +40,15 @@ class Typed(Source):
     filtered = True
 
     def __init__(
-        self, settings: InputSettings, files: Listing | None, keep: bool, loaded: Loaded
+        self,
+        settings: InputSettings,
+        files: Listing | None,
+        keep: bool,
+        format: str,
+        loaded: Loaded,
     ) -> None:
         super().__init__(settings, files, keep)
-        self.description = loaded.description
+        self.description = {"format": format, **loaded.description}
         frame, from_folders = loaded.frame, set[str]()
         if files is None:
             self.files = [unquote(uri) for uri in frame.inputFiles()]

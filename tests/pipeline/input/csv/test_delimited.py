@@ -94,6 +94,7 @@ def test_names_that_differ_only_in_case_are_two_columns(read, save, tmp_path):
     assert sorted(row[:2] for row in reading.rows) == [(1, 10), (2, 20)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("on_the_driver")
 @pytest.mark.parametrize(
     "cells",

@@ -6,7 +6,7 @@ import pickle
 import sqlite3
 import tarfile
 import zipfile
-from datetime import date, datetime, timezone
+from datetime import date, datetime, time, timezone
 
 import numpy as np
 import openpyxl
@@ -79,6 +79,7 @@ def test_a_workbook_reads_as_the_csv_of_its_first_sheet(spark, read, book):
     assert spark.sparkContext._jsc.getPersistentRDDs().size() == cached
 
 
+@pytest.mark.slow
 def test_another_sheet_is_read_by_name(read, book, save):
     assert [row[:2] for row in read(book, sheet="other").rows] == [(1.5, 2), (2.5, 1)]
     with pytest.raises(InputError, match=r"no sheet Nope; .* Sales, Other"):
@@ -91,7 +92,7 @@ def test_another_sheet_is_read_by_name(read, book, save):
     "member",
     [
         {"d/a.csv": "\ufeffname,x\r\na,0.5\r\nb,1.5", "__MACOSX/d/._a.csv": "\0"},
-        {"a.json": TABLE.to_json(orient="records", indent=1)},
+        pytest.param({"a.json": TABLE.to_json(orient="records", indent=1)}, marks=pytest.mark.slow),
         {"a.npy": npy(np.array([("a", 0.5), ("b", 1.5)], [("name", "U1"), ("x", ">f2")]))},
         pytest.param(
             {"a.xlsx": written(lambda to: TABLE.to_excel(to, index=False))}, marks=pytest.mark.slow
@@ -190,6 +191,8 @@ REFUSED = {
     "cut.npy": (npy(np.zeros((9, 2)))[:-8], "cut.npy cannot be read"),
     "cut.parquet": (TABLE.to_parquet()[:-20], "cut.parquet cannot be read"),
     "half.parquet": (TABLE.astype({"x": "float16"}).to_parquet(), "x, of type float16.*float32"),
+    "time.parquet": (TABLE.assign(t=time(8)).to_parquet(), "t, of type time64.*as text"),
+    "latin.json": (b'{"t": "\xe9"}\n', "latin.json: the text is not valid utf-8"),
     "void.parquet": (pd.DataFrame().to_parquet(), "has no columns"),
     "twins.parquet": (TABLE.assign(X=1).to_parquet(), "x and X.*rename"),
     "twins.orc": (TABLE.assign(X=1).to_orc(), "x and X.*rename"),
@@ -203,6 +206,13 @@ def test_what_is_not_read_is_named_with_a_remedy(read, save, name):
     content, message = REFUSED[name]
     with pytest.raises(InputError, match=message):
         read(save(content, name))
+
+
+def test_a_file_with_no_columns_between_others_is_named(read, save, tmp_path):
+    for name, table in {"a": TABLE, "b c": pd.DataFrame(), "d": TABLE}.items():
+        save(table.to_parquet(), f"{name}.parquet")
+    with pytest.raises(InputError, match=r"b c\.parquet has no columns"):
+        read(tmp_path)
 
 
 def test_a_database_among_csv_files_is_refused(read, save, tmp_path):

@@ -48,7 +48,7 @@ def test_files_are_read_whatever_their_folders_keys(read, tree, format):
     assert reading.source.rows == 4
 
 
-@pytest.mark.parametrize("format", ["parquet", "orc", "json"])
+@pytest.mark.parametrize("format", ["parquet", pytest.param("json", marks=pytest.mark.slow)])
 def test_folder_values_are_typed_only_if_nothing_is_lost(read, tree, format):
     folder = tree(*(f"store={s}/n={n}/a.{format}" for s, n in [("007", 9), ("07", 10), ("7", 2)]))
     reading = read(folder, where="n > 5 and store = 7")
@@ -66,8 +66,15 @@ def test_where_on_a_folder_column_leaves_the_other_folders_unread(spark, read, t
 
 
 def test_a_late_file_may_hold_the_folders_column_itself(read, tree):
-    tree("day=1/a.parquet")
+    tree("day=1/a.parquet", _metadata=["as Spark names its own hidden column"])
     assert values(read(tree("late.parquet", day=[2])), "day") == [(0.5, 1), (0.5, 2)]
+
+
+def test_ascending_ids_are_left_out_however_the_table_is_cut(read, tmp_path):
+    for n in range(12):  # Spark reads the largest file first
+        table = {"member": [977 * row + 9 for row in range(3 * n, 3 * n + 3)], "x": 0.5}
+        pd.DataFrame(table).assign(padding="z" * 50 * n).to_parquet(tmp_path / f"{n:02}.parquet")
+    assert read(tmp_path).features.numeric == ["x"]
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])

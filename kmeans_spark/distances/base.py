@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from ..rows import Array, Block, Matrix, Rows, State, slices
 from .family import Family, Tally
 
+S = TypeVar("S", bound="Searchable")
 _TABLE_CELLS = 1 << 18  # 2 MB of costs, which stay in the cache
 
 
@@ -27,9 +28,9 @@ class Searchable(Family):
     def capped(self, tally: Tally) -> Distance:
         """The distance by which to add and remove centres, after a pass gave this tally."""
 
-    @abstractmethod
-    def for_search(self, rows: Rows, k: int) -> Searchable:
+    def for_search(self: S, rows: Rows, k: int) -> S:
         """The family to search with, if a smoother one leads to better starts."""
+        return self
 
     @property
     def effort(self) -> float:
@@ -77,9 +78,6 @@ class Distance(Searchable):
         return rows
 
     def capped(self, tally: Tally) -> Distance:
-        return self
-
-    def for_search(self, rows: Rows, k: int) -> Distance:
         return self
 
     def check(self, rows: Rows) -> None:

@@ -152,7 +152,7 @@ class GeneralizedI(_Logarithmic):
     floor = 1e-100
     domain = "a negative value"
 
-    def for_search(self, rows: Rows, k: int) -> Distance:
+    def for_search(self, rows: Rows, k: int) -> GeneralizedI:
         """Smooth the centres, as if each cluster had seen every column about twice.
 
         Otherwise a document could never leave the only cluster that has its rarest word.

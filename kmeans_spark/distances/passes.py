@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..kernels.jit import frozen
+from ..kernels.jit import compact, frozen
 from ..kernels.lp_norms import normalise
 from ..rows import Array, Block, Matrix, dense, is_sparse, slices
 from .family import Family, LastLabels, Step
@@ -28,12 +28,12 @@ def fingerprint(family: Family, centres: Array) -> str:
     return hashlib.sha1(frozen(centres).data, usedforsecurity=False).hexdigest() + repr(family)
 
 
-def dense_pieces(block: Block) -> Iterator[tuple[slice, Array, Array]]:
-    """Positions, rows and weights for dense kernels. Sparse rows are filled in a few at a time."""
+def dense_pieces(block: Block, labels: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Rows, weights and labels for dense kernels. Sparse rows are made dense a few at a time."""
     sparse = is_sparse(block.rows)
     for part in slices(len(block), _DENSE_CELLS // block.rows.shape[1] if sparse else len(block)):
         rows = dense(block.rows[part]) if sparse else block.rows
-        yield part, frozen(rows), block.weights[part]
+        yield frozen(rows), compact(block.weights[part]), frozen(labels[part])
 
 
 def unit_rows(rows: Matrix, order: int) -> Matrix:

@@ -64,7 +64,7 @@ def nearest_labels(
             drift[: len(gaps)] = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)) * (1 + 1e-12)
             partial = pruning == "movers" or (auto and _prefixes_pay(d, drift))
         else:
-            kept = Bounds.unknown(len(rows))
+            kept = Bounds(np.full(len(rows), -1, np.int32), *np.zeros((2, len(rows)), np.float32))
         int8 = pruning == "int8" or (auto and _int8_pays(len(rows), k, d))
         scanned = nearest(rows, centres, bias, kept, drift, partial, int8 and d <= MAX_WIDTH, sums)
         labels = kept.labels

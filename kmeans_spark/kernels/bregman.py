@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import simd
 from .euclidean import gemm
-from .euclidean.gemm import Centres, Scratch, aligned, lanes, larger, padded
+from .euclidean.gemm import Centres, Scratch
 from .jit import Array, compact, compiled, frozen
-from .simd import STEP, TILE, load, load_wide, multiply_add, root, splat, store, total
+from .simd import STEP, TILE, lanes, larger, load, multiply_add, splat, store
 from .simd_math import log_ratio
 
 UNSURE = -1
@@ -63,7 +64,7 @@ def _label(
             store(tile, j * TILE, z)
             squares = multiply_add(z, z, squares)
         store(found, gemm.NORM * TILE, squares)
-        store(tile, d * TILE, root(squares) + lanes(underflow))
+        store(tile, d * TILE, simd.root(squares) + lanes(underflow))
         gemm.multiply(layout.factors, layout.norms, len(errors), scratch)
         for lane in range(count):
             c = np.uint32(found[gemm.PLACE, lane])
@@ -81,8 +82,8 @@ def log_costs(
     A column costs x log(x / c) - x + c, or with `burg` x / c - log(x / c) - 1. Within the
     logarithm, x and c are at least `floor`.
     """
-    exact = padded(centres)
-    sums = aligned(0 if weights is None else len(exact), exact.shape[1], np.float64)
+    exact = simd.padded(centres)
+    sums = simd.aligned(0 if weights is None else len(exact), exact.shape[1], np.float64)
     given = compact(np.ones(1) if weights is None else weights)
     costs = _add_up(frozen(rows), given, frozen(labels), exact, floor, burg, sums)
     return costs, sums[:, : centres.shape[1]]
@@ -97,11 +98,11 @@ def _add_up(
         weight, cost = splat(weights[min(i, len(weights) - 1)], STEP), splat(0.0, STEP)
         for j in range(0, d, STEP):
             at = labels[i] * stride + j
-            x, centre = load_wide(rows, i * d + j, d - j), load(exact, at, STEP)
+            x, centre = simd.load_wide(rows, i * d + j, d - j), load(exact, at, STEP)
             floored = larger(centre, least)
             log, gap = log_ratio(larger(x, least), floored), x - centre
             cost = cost + (gap / floored - log if burg else x * log - gap)
             if len(sums):
                 store(sums, at, multiply_add(weight, x, load(sums, at, STEP)))
-        costs[i] = max(total(cost), 0.0)
+        costs[i] = max(simd.total(cost), 0.0)
     return costs

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .euclidean.gemm import aligned
 from .jit import Array, compiled, frozen, inlined
-from .simd import load, multiply_add, splat, store, total, where_less
+from .simd import aligned, load, multiply_add, splat, store, total, where_less
 
 LANES = 16
 _CHUNK_CELLS = 2048  # steps times states
@@ -82,8 +81,8 @@ def expected_counts(
     found, each = np.empty((2, len(order)))
     data, weights = frozen(rows.data), weights[order]
     for c, own in enumerate(map(slice, edges, edges[1:])):
-        sequences = data, starts[own], lengths[own], weights[own]
-        _expect(sequences, models, c, lanes, saved, counts, found[own])
+        sequences = data, starts[own], lengths[own], weights[own], found[own]
+        _expect(sequences, models, c, lanes, saved, counts)
     each[order] = found
     return counts, each
 
@@ -109,16 +108,10 @@ def _score(
 
 @compiled
 def _expect(
-    sequences: Any,
-    models: Models,
-    c: int,
-    lanes: _Lanes,
-    saved: Array,
-    counts: Models,
-    found: Array,
+    sequences: Any, models: Models, c: int, lanes: _Lanes, saved: Array, counts: Models
 ) -> None:
     """The counts of model c. `saved` keeps the state distribution at the start of each chunk."""
-    data, starts, lengths, weights = sequences
+    data, starts, lengths, weights, found = sequences
     chunk, states = len(lanes.codes), len(lanes.ahead)
     for first in range(0, len(starts), LANES):
         longest, used = lengths[first], min(LANES, len(starts) - first)

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .euclidean.gemm import larger, smaller
 from .jit import Array, compiled, inlined
-from .simd import STEP, load, load_wide, prefetch, splat, store, total, where_less
+from .simd import STEP, larger, load, load_wide, prefetch, smaller, splat, store, total, where_less
 from .simd_math import greatest, power, separation
 
 

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .euclidean.gemm import aligned, round_up
 from .jit import Array, compact, compiled, frozen
-from .simd import STEP, load, load_wide, splat, store, where_less
 
 
 def column_moments(rows: Any, weights: Array) -> tuple[Array, Array, Array, Array]:
     """Each column's mean, weighted sum of squared deviations, minimum and maximum."""
     d, weight = rows.shape[1], weights.sum()
-    table = aligned(5, round_up(d, STEP), np.float64)
-    shift, sums, squares, low, high = table[:, :d]
+    table = np.zeros((5, d))
+    shift, sums, squares, low, high = table
     low[:], high[:] = np.inf, -np.inf
     if isinstance(rows, np.ndarray):
         # Deviations from the heaviest row: no cancellation when the data is far from zero.
@@ -33,17 +31,15 @@ def column_moments(rows: Any, weights: Array) -> tuple[Array, Array, Array, Arra
 
 @compiled
 def _dense(rows: Array, weights: Array, table: Array) -> None:
-    d, line = rows.shape[1], table.shape[1]
+    shift, sums, squares, low, high = table[0], table[1], table[2], table[3], table[4]
     for i in range(len(rows)):
-        weight = splat(weights[min(i, len(weights) - 1)], STEP)
-        for j in range(0, d, STEP):
-            value = load_wide(rows, i * d + j, d - j)
-            gap = value - load(table, j, STEP)
-            store(table, line + j, load(table, line + j, STEP) + weight * gap)
-            store(table, 2 * line + j, load(table, 2 * line + j, STEP) + weight * gap * gap)
-            low, high = load(table, 3 * line + j, STEP), load(table, 4 * line + j, STEP)
-            store(table, 3 * line + j, where_less(value, low, value, low))
-            store(table, 4 * line + j, where_less(high, value, value, high))
+        weight = weights[min(i, len(weights) - 1)]
+        for j in range(rows.shape[1]):
+            value = np.float64(rows[i, j])
+            gap = value - shift[j]
+            sums[j] += weight * gap
+            squares[j] += weight * gap * gap
+            low[j], high[j] = min(low[j], value), max(high[j], value)
 
 
 @compiled

@@ -11,11 +11,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import Array, inlined
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # Rows a tile: six vectors of this length, and one of operands, must fit in the registers.
@@ -27,6 +30,24 @@ STEP = 8
 _INT = ir.IntType(32)
 # It drops the first argument, which its own types hide.
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def aligned(rows: int, columns: int, dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line: a vector that straddles two costs two loads."""
+    raw = np.zeros(rows * columns * np.dtype(dtype).itemsize + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start - 64].view(dtype).reshape(rows, columns)
+
+
+def padded(centres: Array) -> Array:
+    """(k, d) as aligned float64, with columns of zeros up to a multiple of STEP."""
+    wide = aligned(len(centres), round_up(centres.shape[1], STEP), np.float64)
+    wide[:, : centres.shape[1]] = centres
+    return wide
 
 
 class Vector(types.Type):
@@ -42,14 +63,40 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_value_type(kind.dtype), count)
+def vector_op(result: Callable[[Any], Any] = lambda first: first) -> Callable[..., Any]:
+    """Define an operation from a function of an LLVM builder and of its operands' values.
+
+    `result` gives its type from that of the first operand.
+    """
+
+    def define(build: Callable[..., Any]) -> Any:
+        def typer(_: Any, *operands: Any) -> Any:
+            def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+                values = zip(operands, cgutils.unpack_tuple(builder, args[0]), strict=True)
+                return build(builder, *(_lowered(context, builder, *each) for each in values))
+
+            return result(operands[0])(types.StarArgTuple.from_types(operands)), emit
+
+        typer.__name__ = build.__name__
+        return intrinsic(typer)
+
+    return define
+
+
+def _lowered(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """An array as a pointer to its data, an integer as an intp, and a vector as it is."""
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    return value if isinstance(kind, Vector) else context.cast(builder, value, kind, types.intp)
+
+
+def _pointer(builder: Any, data: Any, offset: Any, count: int) -> Any:
+    vector = ir.VectorType(data.type.pointee, count)
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
+def _shuffle(builder: Any, a: Any, b: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(places)), places))
 
 
 def _splat(builder: Any, value: Any, count: int) -> Any:
@@ -68,62 +115,45 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     """`count` elements from `offset`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, args[0], args[1], count.literal_value)
-        return builder.load(pointer, align=1)
+        data = _lowered(context, builder, array, args[0])
+        return builder.load(_pointer(builder, data, args[1], count.literal_value), align=1)
 
     return Vector(array.dtype, count.literal_value)(array, types.intp, count), emit
 
 
-@intrinsic
-def load_wide(_: Any, array: Any, offset: Any, available: Any) -> Any:
+@vector_op(lambda _: Vector(types.float64, STEP))
+def load_wide(builder: Any, array: Any, offset: Any, available: Any) -> Any:
     """STEP elements as float64. Those past `available` are zero and their memory is not read."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, args[0], args[1], STEP)
-        kind, index = ir.VectorType(context.get_value_type(array.dtype), STEP), args[2].type
-        slot = cgutils.alloca_once(builder, kind)
-        with builder.if_else(builder.icmp_signed(">=", args[2], index(STEP)), True) as branches:
-            with branches[0]:
-                builder.store(builder.load(pointer, align=1), slot)
-            with branches[1]:
-                lanes = ir.Constant(ir.VectorType(index, STEP), list(range(STEP)))
-                mask = builder.icmp_signed("<", lanes, _splat(builder, args[2], STEP))
-                operands = [pointer, _INT(1), mask, kind(None)]
-                builder.store(_call(builder, "masked.load", kind, operands, ".p0"), slot)
-        value = builder.load(slot)
-        wide = ir.VectorType(ir.DoubleType(), STEP)
-        return value if kind == wide else builder.fpext(value, wide)
-
-    return Vector(types.float64, STEP)(array, types.intp, types.intp), emit
+    pointer, index = _pointer(builder, array, offset, STEP), available.type
+    kind, wide = pointer.type.pointee, ir.VectorType(ir.DoubleType(), STEP)
+    slot = cgutils.alloca_once(builder, kind)
+    with builder.if_else(builder.icmp_signed(">=", available, index(STEP)), True) as (whole, part):
+        with whole:
+            builder.store(builder.load(pointer, align=1), slot)
+        with part:
+            places = ir.Constant(ir.VectorType(index, STEP), list(range(STEP)))
+            mask = builder.icmp_signed("<", places, _splat(builder, available, STEP))
+            operands = [pointer, _INT(1), mask, kind(None)]
+            builder.store(_call(builder, "masked.load", kind, operands, ".p0"), slot)
+    return builder.load(slot) if kind == wide else builder.fpext(builder.load(slot), wide)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
+@vector_op(lambda _: types.void)
+def prefetch(builder: Any, array: Any, offset: Any) -> None:
     """Start fetching an element's cache line. An offset past the end is harmless."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, array, args[0], args[1], 1)
-        operands = [builder.bitcast(pointer, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)]
-        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands
-        )
-
-    return types.void(array, types.intp), emit
+    address = builder.bitcast(builder.gep(array, [offset]), cgutils.voidptr_t)
+    args = [address, _INT(0), _INT(3), _INT(1)]  # to read, into every cache, as data
+    kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), args)
 
 
-@intrinsic
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+@vector_op(lambda _: types.void)
+def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
     """Write the vector at `offset`, rounding float64 lanes into a float32 array."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        value = args[2]
-        if vector.dtype != array.dtype:
-            value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), vector.count))
-        pointer = _pointer(context, builder, array, args[0], args[1], vector.count)
-        builder.store(value, pointer, align=1)
-
-    return types.void(array, types.intp, vector), emit
+    pointer = _pointer(builder, array, offset, vector.type.count)
+    if vector.type != pointer.type.pointee:
+        vector = builder.fptrunc(vector, pointer.type.pointee)
+    builder.store(vector, pointer, align=1)
 
 
 @intrinsic(prefer_literal=True)
@@ -134,25 +164,6 @@ def splat(_: Any, value: Any, count: Any) -> Any:
         return _splat(builder, args[0], count.literal_value)
 
     return Vector(value, count.literal_value)(value, count), emit
-
-
-def vector_op(result: Callable[[Any], Any] = lambda first: first) -> Callable[..., Any]:
-    """Define an operation from a function that takes an LLVM builder and its operands' values.
-
-    `result` gives its type from that of the first operand.
-    """
-
-    def define(build: Callable[..., Any]) -> Any:
-        def typer(_: Any, *operands: Any) -> Any:
-            def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-                return build(builder, *cgutils.unpack_tuple(builder, args[0]))
-
-            return result(operands[0])(types.StarArgTuple.from_types(operands)), emit
-
-        typer.__name__ = build.__name__
-        return intrinsic(typer)
-
-    return define
 
 
 @vector_op()
@@ -223,28 +234,21 @@ def total(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, _INT(0))
 
 
-@intrinsic
-def transpose(_: Any, square: Any, tile: Any, offset: Any) -> Any:
+@vector_op(lambda _: types.void)
+def transpose(builder: Any, square: Any, tile: Any, offset: Any) -> None:
     """Write the columns of a STEP x STEP square as rows of the tile, from `offset`."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        index, half = args[2].type, STEP // 2
+    index, zipped = offset.type, [lane for i in range(STEP) for lane in (i, STEP + i)]
+    starts = (_pointer(builder, square, index(i * STEP), STEP) for i in range(STEP))
+    rows = [builder.load(start, align=1) for start in starts]
+    for _round in range(STEP.bit_length() - 1):  # Three perfect shuffles transpose 8 x 8.
         rows = [
-            builder.load(_pointer(context, builder, square, args[0], index(at), STEP), align=1)
-            for at in range(0, STEP * STEP, STEP)
+            _shuffle(builder, rows[i], rows[i + STEP // 2], places)
+            for i in range(STEP // 2)
+            for places in (zipped[:STEP], zipped[STEP:])
         ]
-        zipped = [lane for i in range(STEP) for lane in (i, STEP + i)]
-        for _round in range(STEP.bit_length() - 1):  # Three perfect shuffles transpose 8 x 8.
-            rows = [
-                _shuffle(builder, rows[i], rows[i + half], lanes)
-                for i in range(half)
-                for lanes in (zipped[:STEP], zipped[STEP:])
-            ]
-        for i, row in enumerate(rows):
-            at = builder.add(args[2], index(i * TILE))
-            builder.store(row, _pointer(context, builder, tile, args[1], at, STEP), align=1)
-
-    return types.void(square, tile, types.intp), emit
+    for i, row in enumerate(rows):
+        at = builder.add(offset, index(i * TILE))
+        builder.store(row, _pointer(builder, tile, at, STEP), align=1)
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
@@ -262,3 +266,19 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+
+
+@inlined
+def lanes(value: Any) -> Any:
+    """A float32 number for every row of a tile."""
+    return splat(np.float32(value), TILE)
+
+
+@inlined
+def smaller(a: Any, b: Any) -> Any:
+    return where_less(a, b, a, b)
+
+
+@inlined
+def larger(a: Any, b: Any) -> Any:
+    return where_less(b, a, a, b)

@@ -8,9 +8,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from .euclidean.gemm import larger
 from .jit import inlined
-from .simd import STEP, multiply_add, root, splat, vector_op, where_less
+from .simd import STEP, larger, multiply_add, root, splat, vector_op, where_less
 
 _LN2 = 0.6931471805599453
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # n * high is exact

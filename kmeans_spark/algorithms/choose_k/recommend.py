@@ -54,37 +54,28 @@ class Judge:
         self.pool = pool
         self.block = Block.join(pool.blocks)
         self._smooth = smoothed(self.block)
-        # By a run's k and cost, which tell it from the others.
-        self._bics: dict[tuple[int, float], float] = {}
-        self._counts: dict[tuple[int, float], int] = {}
+        self._known: dict[tuple[bool, int, float], float] = {}
 
     def best(self, distance: Distance, runs: Iterable[Run]) -> int:
         """The k to recommend among runs on the sample."""
-        by_k = {len(run.centres): run for run in runs}
-        bics = {k: self._bic(distance, run) for k, run in by_k.items()}
+        by_k, once = {len(run.centres): run for run in runs}, partial(self._once, distance)
+        bics = {k: once(run, groups=False) for k, run in by_k.items()}
         # No k above that of the best BIC can win, and groups take long to count.
         top = min(bics, key=bics.__getitem__)
-        return last_gain({k: (self._count(distance, by_k[k]), bics[k]) for k in bics if k <= top})
+        return last_gain({k: (once(by_k[k], groups=True), bics[k]) for k in bics if k <= top})
 
-    def _clusters(self, distance: Distance, run: Run) -> tuple[Array, Partition]:
-        labels = distance.assign(self.block, run.centres, {})
-        return labels, Labelled.of(self.block, labels).about(run.centres)
-
-    def _bic(self, distance: Distance, run: Run) -> float:
-        if (key := (len(run.centres), run.cost)) not in self._bics:
-            self._bics[key] = self._clusters(distance, run)[1].bic()
-        return self._bics[key]
-
-    def _count(self, distance: Distance, run: Run) -> int:
-        if (key := (len(run.centres), run.cost)) not in self._counts:
-            labels, clusters = self._clusters(distance, run)
-            self._counts[key] = _counted(self._groups(labels, clusters), clusters)
-        return self._counts[key]
+    def _once(self, distance: Distance, run: Run, groups: bool) -> float:
+        """The run's number of separate groups, or else its BIC."""
+        if (key := (groups, len(run.centres), run.cost)) not in self._known:
+            labels = distance.assign(self.block, run.centres, {})
+            found = Labelled.of(self.block, labels).about(run.centres)
+            score = _counted(self._groups(labels, found), found) if groups else found.bic()
+            self._known[key] = score
+        return self._known[key]
 
     def _groups(self, labels: Array, clusters: Partition) -> int:
-        return separate_groups(
-            self._smooth, np.unique(labels, return_inverse=True)[1], clusters.means
-        )
+        renumbered = np.unique(labels, return_inverse=True)[1]
+        return separate_groups(self._smooth, renumbered, clusters.means)
 
     def trial(
         self, k: int, cost: float, whole: Partition, variances: Array, labels: Array

@@ -78,19 +78,11 @@ class Tree:
         return Run(Step(self.centres[self.leaves]), tally, self.leaves, history, reason)
 
 
-@dataclass(frozen=True)
-class _Descent:
-    """The router of a tree that only grows, so a block resumes from the nodes that it had."""
-
-    tree: Tree
-    distance: Distance
-    fit: str
-
-    def __call__(self, block: Block, state: State) -> Array:
-        fit, known = state.get(_Descent, (None, None))
-        nodes = self.tree.descend(self.distance, block, known if fit == self.fit else None)
-        state[_Descent] = self.fit, nodes
-        return nodes
+def _route(tree: Tree, distance: Distance, fit: str, block: Block, state: State) -> Array:
+    """During one `fit` the tree only grows, so a block resumes from the nodes that it had."""
+    owner, known = state.get(Tree, (None, None))
+    state[Tree] = fit, tree.descend(distance, block, known if owner == fit else None)
+    return state[Tree][1]
 
 
 @dataclass(frozen=True)
@@ -111,7 +103,8 @@ class Bisecting:
             tree, stuck, costs, reason = _root(rows, distance), [], [], "unchanged"
         order = self._order(tree, stuck)
         while len(wanted := order[tree.first_child[order] == 0]):
-            parents, seed = Parents(_Descent(tree, distance, name), wanted), (self.seed, len(costs))
+            parents = Parents(partial(_route, tree, distance, name), wanted)
+            seed = (self.seed, len(costs))
             split = halve(rows, sample, distance, parents, tree.centres[wanted], self.stop, seed)
             if split:
                 tree = tree.grown(split)

@@ -101,10 +101,8 @@ def halve(
     """Split every parent that has two different rows: search on `sample`, and finish on `rows`."""
     pairs, found = _search(sample, distance, parents, centres, seed)
     if not found.all() and sample.info.count < rows.info.count:
-        missed = ~found
-        pairs[missed], found[missed] = _pairs(
-            rows, distance, parents[missed], centres[missed], seed
-        )
+        rare = ~found  # parents of which the sample has no two different rows
+        pairs[rare], found[rare] = _pairs(rows, distance, parents[rare], centres[rare], seed)
     if not found.any():
         return None
     (run,) = lloyd(rows, Halves(distance, parents[found]), [pairs[found]], stop)

@@ -39,7 +39,7 @@ class Search:
         runs = watch.lloyd(rows, distance, partial(self._finalists, rows, distance), self.stop)
         by_k = {len(run.centres): run for run in runs}
         best = by_k[_best(runs)]
-        return best.reordered(by_size(best.tally.counts)), _partition(best).bic()
+        return best.reordered(by_size(best.tally.counts)), _bic(best)
 
     def _finalists(self, rows: Rows, distance: Distance) -> list[Array]:
         most = max(self.least, min(self.most, max(rows.info.count // _ROWS_A_CLUSTER, 2)))
@@ -74,13 +74,9 @@ class Search:
         if split is None:
             return None
         pairs = np.arange(len(split.centres)).reshape(-1, 2)
-        gains = np.array(
-            [
-                Partition.of(run.tally[parent], run.centres[parent]).bic()
-                - Partition.of(split.tally[pair], split.centres[pair]).bic()
-                for parent, pair in zip(split.ids[:, None], pairs, strict=True)
-            ]
-        )
+        wholes = [Partition.of(run.tally[c], run.centres[c]).bic() for c in split.ids[:, None]]
+        halves = [Partition.of(split.tally[pair], split.centres[pair]).bic() for pair in pairs]
+        gains = np.subtract(wholes, halves)
         # After the accepted splits come the rejected ones that lower the cost most, until a third
         # of the clusters split.
         saved = run.tally.costs[split.ids] - split.tally.costs[pairs].sum(axis=1)
@@ -90,12 +86,10 @@ class Search:
         return np.concatenate([kept, split.centres[pairs[chosen].ravel()]])
 
 
-def _partition(run: Run) -> Partition:
-    return Partition.of(run.tally, run.centres)
-
-
 def _best(runs: Iterable[Run]) -> int:
     """The k of the best BIC, where setting one more stray row apart is no gain."""
-    return last_gain(
-        {len(r.centres): (int((r.tally.counts > 1).sum()), _partition(r).bic()) for r in runs}
-    )
+    return last_gain({len(r.centres): (int((r.tally.counts > 1).sum()), _bic(r)) for r in runs})
+
+
+def _bic(run: Run) -> float:
+    return Partition.of(run.tally, run.centres).bic()

@@ -62,24 +62,19 @@ def _searched(block: Block, family: HiddenMarkov, k: int, seed: Any, tries: int)
     # One model with spare states can hold several kinds of sequence, and then any partition fits
     # about as well. So a later one must win by more than overfitting gives: a nat a parameter.
     overfit = k * family.parameters * float(block.weights.mean())
-
-    def better(present: Run, rival: Run) -> Run:
-        return rival if rival.cost < present.cost - overfit else present
-
     for attempt in range(tries if k > 1 else 1):
         labels = _divided(block, family, k, (seed, attempt), _LAGS[attempt % len(_LAGS)])
         models = _fitted(block, labels, family, (seed, attempt), 2)
         runs += lloyd(rows, family, [models], _BRIEF)
-    (best,) = lloyd(rows, family, [reduce(better, runs).centres], _THOROUGH)
+    best = reduce(lambda best, run: run if run.cost < best.cost - overfit else best, runs)
+    (best,) = lloyd(rows, family, [best.centres], _THOROUGH)
     for cycle in range(min(2 + k, _CYCLES)):
         before = best.cost
-        for change in (_afresh, _exchanged):
+        for change, margin in ((_afresh, 0.0), (_exchanged, overfit)):
             # The functions' names seed the draws, so renaming one changes the results.
             models = change(block, family, best.centres, k, (seed, cycle, change.__name__))
             (run,) = lloyd(rows, family, [models], _THOROUGH)
-            best = (
-                better(best, run) if change is _exchanged else min(best, run, key=lambda r: r.cost)
-            )
+            best = run if run.cost < best.cost - margin else best
         if before - best.cost < _PROGRESS * before:
             break
     return best.centres

@@ -75,13 +75,9 @@ def cleaned(
         centres, kept = fewer(distance, run, limits)
         if kept.all():
             break
-        (settled,) = lloyd(rows, family, [centres[kept]], stop)
-        history = [*run.history, *settled.history]
-        run = replace(
-            settled,
-            origin=run.origin[kept][settled.origin],
-            history=tuple(record | {"iteration": i} for i, record in enumerate(history, 1)),
-        )
+        (after,) = lloyd(rows, family, [centres[kept]], stop)
+        history = tuple(r | {"iteration": i} for i, r in enumerate(run.history + after.history, 1))
+        run = replace(after, origin=run.origin[kept][after.origin], history=history)
     return run
 
 

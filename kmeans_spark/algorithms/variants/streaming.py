@@ -45,11 +45,8 @@ class Flow:
     def restarted(self, ids: Array, centres: Array) -> Flow:
         """With these ids, old or next in line, given to clusters that have no past."""
         more = max(0, int(ids.max(initial=-1)) + 1 - len(self.weights))
-        flow = Flow(
-            np.pad(self.centres, [(0, more), (0, 0)]),
-            np.pad(self.weights, (0, more)),
-            np.pad(self.freshness, (0, more)),
-        )
+        weights, freshness = (np.pad(each, (0, more)) for each in (self.weights, self.freshness))
+        flow = Flow(np.pad(self.centres, [(0, more), (0, 0)]), weights, freshness)
         flow.centres[ids], flow.weights[ids], flow.freshness[ids] = centres, 0.0, 1.0
         return flow
 

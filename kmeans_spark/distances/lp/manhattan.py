@@ -8,9 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from ...kernels.euclidean.gemm import padded
-from ...kernels.jit import compact, frozen
 from ...kernels.lp_norms import add_sides
+from ...kernels.simd import padded
 from ...rows import Array, Block, Rows
 from ..family import Step, Tally
 from ..passes import dense_pieces, step_labels
@@ -28,8 +27,8 @@ class Manhattan(Norm):
 
     def _tally(self, block: Block, centres: Array, labels: Array) -> Tally:
         (k, d), planes, exact = centres.shape, blank_planes(centres, 5), padded(centres)
-        for part, rows, weights in dense_pieces(block):
-            add_sides(rows, compact(weights), frozen(labels[part]), exact, planes)
+        for piece in dense_pieces(block, labels):
+            add_sides(*piece, exact, planes)
         totals = np.bincount(labels, minlength=k), np.bincount(labels, block.weights, k)
         return Extremes(*totals, planes[:, 2].sum(axis=1), planes[..., :d])
 
@@ -78,6 +77,4 @@ class Manhattan(Norm):
         return centres
 
     def _values(self, step: Step, block: Block) -> Iterator[tuple[Array, Array, Array]]:
-        labels = step_labels(self, block, step)
-        for part, rows, weights in dense_pieces(block):
-            yield rows, weights, labels[part]
+        return dense_pieces(block, step_labels(self, block, step))

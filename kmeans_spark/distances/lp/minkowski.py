@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...kernels.euclidean.gemm import padded
-from ...kernels.jit import compact, frozen
+from ...kernels.jit import frozen
 from ...kernels.lp_norms import add_slopes
-from ...kernels.simd import STEP
+from ...kernels.simd import STEP, padded
 from ...options import setting
 from ...rows import Array, Block, Rows
 from ..base import Distance
@@ -103,8 +102,6 @@ class Minkowski(Norm):
         step, centres, todo = shared
         labels, planes = step_labels(self, block, step), blank_planes(centres, 3, 0)
         exact, todo = padded(centres), frozen(todo)
-        for part, rows, weights in dense_pieces(block):
-            add_slopes(
-                rows, compact(weights), frozen(labels[part]), exact, float(self.p), todo, planes
-            )
+        for piece in dense_pieces(block, labels):
+            add_slopes(*piece, exact, float(self.p), todo, planes)
         return planes[..., : centres.shape[1]]

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...kernels.euclidean.gemm import aligned, padded, round_up
-from ...kernels.jit import compact, frozen
+from ...kernels.jit import frozen
 from ...kernels.lp_norms import add_ranges, best_two, fill_costs, fill_table
-from ...kernels.simd import STEP
+from ...kernels.simd import STEP, aligned, padded, round_up
 from ...rows import Array, Block, Matrix, State, dense, slices
 from ..base import Distance
 from ..family import Tally
@@ -73,9 +72,10 @@ class Norm(Distance):
         return np.concatenate([table for _, table in self.tables(Block.of(rows), centres)])
 
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        costs, exact = np.empty(len(block)), padded(centres)
-        for part, rows, _ in dense_pieces(block):
-            fill_costs(rows, frozen(labels[part]), exact, float(self.p), costs[part])
+        costs, exact, done = np.empty(len(block)), padded(centres), 0
+        for rows, _, own in dense_pieces(block, labels):
+            fill_costs(rows, own, exact, float(self.p), costs[done:])
+            done += len(own)
         return costs
 
     def _scan(self, rows: Matrix, centres: Array) -> tuple[Array, Array]:
@@ -129,8 +129,8 @@ class Norm(Distance):
     def _tally(self, block: Block, centres: Array, labels: Array) -> Tally:
         """Costs, and each cluster's largest x and largest -x by column."""
         planes = blank_planes(centres, 2)
-        for part, rows, weights in dense_pieces(block):
-            add_ranges(rows, compact(weights), frozen(labels[part]), planes)
+        for piece in dense_pieces(block, labels):
+            add_ranges(*piece, planes)
         costs = self.costs(block, centres, labels)
         tally = Extremes.of(block, labels, costs, planes[..., : centres.shape[1]])
         if self.p < np.inf:

@@ -35,14 +35,6 @@ def margins(rows: Array, centres: Array) -> tuple[Array, Array]:
 
 
 @inlined
-def _score_tile(rows: Array, first: int, picked: Array, centres: Centres, scratch: Scratch) -> int:
-    """Score the next rows against every centre; return how many there are."""
-    count = gemm.fill_next(rows, first, picked, centres, scratch)
-    gemm.multiply(centres.factors, centres.norms, len(centres.order), scratch)
-    return count
-
-
-@inlined
 def _within(scratch: Scratch, c: int, limits: Array, count: int) -> np.uint64:
     """A bit for each of the tile's rows whose score at centre c is within its limit."""
     bits = not_above(load(scratch.scores, c * TILE, TILE), load(limits, 0, TILE))
@@ -55,7 +47,8 @@ def _add_gains(
 ) -> None:
     picked, limits = np.empty(TILE, np.int64), np.zeros(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        count = _score_tile(rows, first, picked, centres, scratch)
+        count = gemm.fill_next(rows, first, picked, centres, scratch)
+        gemm.multiply(centres.factors, centres.norms, len(centres.order), scratch)
         for lane in range(count):
             scaled = current[first + lane] * centres.scale * centres.scale
             limits[lane] = highest_score(scaled, scratch.found[gemm.NORM, lane], rows.shape[1])
@@ -76,7 +69,8 @@ def _two_nearest(
     d, found = rows.shape[1], scratch.found
     picked, limits = np.empty(TILE, np.int64), np.zeros(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        count = _score_tile(rows, first, picked, centres, scratch)
+        count = gemm.fill_next(rows, first, picked, centres, scratch)
+        gemm.multiply(centres.factors, centres.norms, len(centres.order), scratch)
         # Two centres are within this distance, so no farther one matters.
         second = at_most(
             load(found, gemm.SECOND * TILE, TILE), load(found, gemm.NORM * TILE, TILE), d

@@ -13,21 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import simd
 from ..jit import Array, compiled, inlined
-from ..simd import (
-    STEP,
-    TILE,
-    load,
-    load_wide,
-    multiply_add,
-    prefetch,
-    root,
-    splat,
-    store,
-    total,
-    transpose,
-    where_less,
-)
+from ..simd import STEP, TILE, lanes, larger, load, multiply_add, smaller, splat, store, where_less
 
 PANEL = 6  # centres multiplied at once
 FAR = 2.0**110  # |z|^2 past which float32 may overflow
@@ -58,36 +46,19 @@ class Scratch(NamedTuple):
     found: Array  # (5, TILE) float32
 
 
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def aligned(rows: int, columns: int, dtype: Any = np.float32) -> Array:
-    """Zeros that start on a cache line: a vector that straddles two costs two loads."""
-    raw = np.zeros(rows * columns * np.dtype(dtype).itemsize + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
-    return raw[start : start - 64].view(dtype).reshape(rows, columns)
-
-
-def padded(centres: Array) -> Array:
-    wide = aligned(len(centres), round_up(centres.shape[1], STEP), np.float64)
-    wide[:, : centres.shape[1]] = centres
-    return wide
-
-
 def prepare(
     centres: Array, bias: Array, order: Array, reach: float = 0.0
 ) -> tuple[Centres, Scratch]:
     """Lay centres out for scanning, at a scale that also holds distances up to `reach`."""
     k, d = centres.shape
-    exact = padded(centres)
+    exact = simd.padded(centres)
     # A median stays among the rows when a few centres are far outliers.
     some = np.sort(exact[:: k // 16 + 1], axis=0)
     origin = some[len(some) // 2]
-    rows = round_up(k, PANEL)
+    rows = simd.round_up(k, PANEL)
     factors, norms = np.zeros((rows, d), np.float32), np.full(rows, np.inf, np.float32)
     layout = Centres(exact, bias, origin, 0.0, order, factors, norms)
-    space = aligned(len(origin) + rows + 5 + STEP * STEP // 16, TILE)
+    space = simd.aligned(len(origin) + rows + 5 + STEP * STEP // 16, TILE)
     tile, scores = space[: len(origin)], space[len(origin) : len(origin) + rows]
     found = space[len(origin) + rows :]
     scratch = Scratch(found[5:], tile, scores, found[:5])
@@ -112,30 +83,14 @@ def _to_float32(centres: Centres, reach: float) -> float:
 
 
 @inlined
-def lanes(value: Any) -> Any:
-    """A float32 number for every row of a tile."""
-    return splat(np.float32(value), TILE)
-
-
-@inlined
-def smaller(a: Any, b: Any) -> Any:
-    return where_less(a, b, a, b)
-
-
-@inlined
-def larger(a: Any, b: Any) -> Any:
-    return where_less(b, a, a, b)
-
-
-@inlined
 def squared_distance(rows: Array, i: int, exact: Array, c: int, stride: int) -> float:
     """From row `i` to padded centre `c`, by differences in float64: the definition of nearest."""
     d = rows.shape[1]
     sums = splat(0.0, STEP)
     for j in range(0, d, STEP):
-        gap = load_wide(rows, i * d + j, d - j) - load(exact, c * stride + j, STEP)
+        gap = simd.load_wide(rows, i * d + j, d - j) - load(exact, c * stride + j, STEP)
         sums = sums + gap * gap
-    return total(sums)
+    return simd.total(sums)
 
 
 @inlined
@@ -152,10 +107,10 @@ def fill_tile(rows: Array, picked: Array, count: int, centres: Centres, scratch:
         for j in range(0, d, STEP):
             origin = load(centres.origin, j, STEP)
             for r in range(STEP):
-                prefetch(rows, picked[min(first + r + STEP, count - 1)] * d + j)
-                values = load_wide(rows, picked[min(first + r, count - 1)] * d + j, d - j)
+                simd.prefetch(rows, picked[min(first + r + STEP, count - 1)] * d + j)
+                values = simd.load_wide(rows, picked[min(first + r, count - 1)] * d + j, d - j)
                 store(scratch.square, r * STEP, (values - origin) * scale)
-            transpose(scratch.square, scratch.tile, j * TILE + first)
+            simd.transpose(scratch.square, scratch.tile, j * TILE + first)
     norms = lanes(0)
     for j in range(d):
         z = load(scratch.tile, j * TILE, TILE)
@@ -241,14 +196,14 @@ def at_least(scores: Any, norms: Any, d: int) -> Any:
     """A lower bound on the scaled distances behind a line of scores; 0 where they overflowed."""
     g = relative_error(d)
     squares = (scores + norms * lanes(1 - 3 * g) - lanes(TINY)) * lanes(1 - 2 * g)
-    return where_less(norms, lanes(FAR), root(larger(squares, lanes(0))), lanes(0))
+    return where_less(norms, lanes(FAR), simd.root(larger(squares, lanes(0))), lanes(0))
 
 
 @inlined
 def at_most(scores: Any, norms: Any, d: int) -> Any:
     g = relative_error(d)
     squares = (scores + norms * lanes(1 + 3 * g) + lanes(TINY)) * lanes(1 + 4 * g)
-    return where_less(norms, lanes(FAR), root(squares), lanes(np.inf))
+    return where_less(norms, lanes(FAR), simd.root(squares), lanes(np.inf))
 
 
 @inlined

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, compiled, frozen, inlined
-from ..simd import TILE, prefetch
-from .gemm import PANEL, Centres, exact_cost, prepare, round_up
+from ..simd import TILE, prefetch, round_up
+from .gemm import PANEL, Centres, exact_cost, prepare
 from .int8 import NO_INT8, quantise
 from .recheck import Bounds, Search, rounded_down, rounded_up, scan
 from .sums import NO_SUMS, Sums, add_up

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import simd
 from ..jit import Array, compiled, inlined
-from ..simd import TILE, dot_bytes, load, multiply_add, push_byte, root, splat, store, to_float
+from ..simd import TILE, dot_bytes, lanes, larger, load, multiply_add, splat, store
 from . import gemm
-from .gemm import PANEL, Scratch, aligned, lanes, larger, round_up
+from .gemm import PANEL, Scratch
 
 MAX_WIDTH = 65_536  # wider dot products could overflow int32
 # Adding this in float32 rounds to an integer, and leaves that plus 128 in the low byte.
@@ -35,14 +36,14 @@ def quantise(factors: Array) -> Int8Centres:
     k, d = factors.shape
     steps = np.abs(factors).max(axis=1, initial=1e-30) / np.float32(127)
     rounded = np.rint(factors / steps[:, None])
-    whole = np.zeros((k, round_up(d, 4)), np.int8)
+    whole = np.zeros((k, simd.round_up(d, 4)), np.int8)
     whole[:, :d] = rounded
     errors = factors / steps[:, None] - rounded
     # The margins cover float32's rounding in these norms and in the rows'.
     size, error = (np.sqrt(np.einsum("ij,ij->i", part, part)) * 1.01 for part in (rounded, errors))
     sizes = np.column_stack([steps, steps * size, steps * error]).astype(np.float32)
     start = (-128 * rounded.sum(axis=1)).astype(np.int32)
-    tile = aligned(whole.shape[1] // 4, TILE, np.int32)
+    tile = simd.aligned(whole.shape[1] // 4, TILE, np.int32)
     return Int8Centres(whole.view(np.int32), start, sizes, sizes.max(axis=0, initial=0), tile)
 
 
@@ -63,15 +64,15 @@ def _round_tile(int8: Int8Centres, scratch: Scratch) -> tuple[Any, Any]:
             z = load(scratch.tile, j * TILE, TILE)
             shifted = multiply_add(z, shrink, lanes(_MAGIC))
             error = z - (shifted - lanes(_MAGIC)) * step
-            packed, squares = push_byte(packed, shifted), multiply_add(error, error, squares)
+            packed, squares = simd.push_byte(packed, shifted), multiply_add(error, error, squares)
         store(int8.tile, word * TILE, packed)
-    return step, root(squares)
+    return step, simd.root(squares)
 
 
 @inlined
 def _lower_bound(dots: Any, at: Any, norms: Array, sizes: Array, row: Any) -> Any:
     step, error, size = row
-    score = multiply_add(to_float(dots) * step, lanes(sizes[at, 0]), lanes(norms[at]))
+    score = multiply_add(simd.to_float(dots) * step, lanes(sizes[at, 0]), lanes(norms[at]))
     return multiply_add(
         size, lanes(-sizes[at, 2]), multiply_add(error, lanes(-sizes[at, 1]), score)
     )
@@ -84,7 +85,7 @@ def multiply_int8(
     """As `multiply`, but each score is a lower bound, at most `found[ERROR]` too low."""
     words, start, sizes, worst, tile = int8
     step, error = _round_tile(int8, scratch)
-    row = (step, error, root(load(scratch.found, gemm.NORM * TILE, TILE)))
+    row = (step, error, simd.root(load(scratch.found, gemm.NORM * TILE, TILE)))
     gemm.start_search(scratch, error * lanes(2 * worst[1]) + row[2] * lanes(2 * worst[2]))
     for first in range(0, count, PANEL):
         at = np.uint32(first)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, compiled, frozen, inlined
-from .gemm import padded, squared_distance
+from ..simd import padded
+from .gemm import squared_distance
 
 _LEAF = 48
 _DEPTH = 48

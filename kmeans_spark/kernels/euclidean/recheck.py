@@ -8,9 +8,9 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from ..jit import Array, inlined
-from ..simd import TILE, load, not_above, store, where_less
+from ..simd import TILE, lanes, load, not_above, smaller, store, where_less
 from . import gemm
-from .gemm import at_least, at_most, exact_cost, highest_score, lanes, smaller
+from .gemm import at_least, at_most, exact_cost, highest_score
 from .int8 import Int8Centres, multiply_int8
 
 _trailing_zeros: Any = numbers.trailing_zeros
@@ -25,10 +25,6 @@ class Bounds(NamedTuple):
     labels: Array  # (n,) int32
     upper: Array  # (n,) float32
     lower: Array  # (n,) float32
-
-    @staticmethod
-    def unknown(count: int) -> Bounds:
-        return Bounds(np.full(count, -1, np.int32), *np.zeros((2, count), np.float32))
 
 
 class Search(NamedTuple):

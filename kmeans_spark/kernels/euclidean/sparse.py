@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import simd
 from ..jit import Array, compiled, frozen, inlined
-from ..simd import STEP, load, load_wide, multiply_add, prefetch, splat, store, total
-from .gemm import aligned, round_up
+from ..simd import STEP, load, multiply_add, prefetch, splat, store
 
 _LANES = 16
 
@@ -38,11 +38,11 @@ def _describe(dense: _Dense) -> None:
     for c in range(k):
         squares, centre, support = splat(0.0, STEP), dense.centres[c], 0
         for j in range(0, d, STEP):
-            values = load_wide(centre, j, d - j)
+            values = simd.load_wide(centre, j, d - j)
             squares = squares + values * values
         for j in range(d):
             support += centre[j] != 0
-        dense.norms[c], dense.support[c] = total(squares), support
+        dense.norms[c], dense.support[c] = simd.total(squares), support
 
 
 @inlined
@@ -70,10 +70,10 @@ def _cost(rows: _Csr, i: int, dense: _Dense, c: int) -> float:
 def sparse_nearest(rows: Any, centres: Array, bias: Array) -> Array:
     """The label of least squared distance plus bias: a float32 filter, then float64."""
     csr, dense = _split(rows, centres)
-    factors = aligned(centres.shape[1], round_up(len(centres), _LANES))
+    factors = simd.aligned(centres.shape[1], simd.round_up(len(centres), _LANES))
     labels = np.empty(rows.shape[0], np.int32)
     unit = 2.0 ** np.ceil(np.log2(max(np.sqrt(dense.norms.max()), 1e-140)))
-    _label(csr, dense, bias, unit, factors, aligned(1, factors.shape[1])[0], labels)
+    _label(csr, dense, bias, unit, factors, simd.aligned(1, factors.shape[1])[0], labels)
     return labels
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, compact, compiled, frozen, inlined
-from ..simd import STEP, load, load_wide, prefetch, splat, store
-from .gemm import aligned, padded, squared_distance
+from ..simd import STEP, aligned, load, load_wide, padded, prefetch, splat, store
+from .gemm import squared_distance
 
 # Fetched ahead: the rows that fill the next tile, but no more than stay in the second-level cache.
 _AHEAD_ROWS, _AHEAD_VALUES = 192, 32_768

@@ -50,7 +50,7 @@ def found(rows):
     """The k of an automatic search, of XMeans, and of the best silhouette in that search."""
     data = Training.of(MemoryRows.of(rows), KMeans(), [""] * rows.shape[1])
     choice = choose(KMeans(), data, None)
-    return choice.k, XMeans()._train(data).numClusters, choice.toPandas().silhouette.idxmax()
+    return choice.k, XMeans().train(data).numClusters, choice.toPandas().silhouette.idxmax()
 
 
 def accuracy(options):

@@ -28,9 +28,7 @@ spark = cache(session)
 def fit(rows, **options):
     """A model from the in-memory engine, which gives the same result as Spark."""
     estimator, names = KMeans(**options), [str(j) for j in range(rows.shape[1])]
-    return estimator._train(
-        Training.of(MemoryRows.of(rows), estimator, names, estimator._earlier())
-    )
+    return estimator.train(Training.of(MemoryRows.of(rows), estimator, names, estimator.earlier()))
 
 
 def mllib(rows, k, seed):

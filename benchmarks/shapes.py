@@ -116,9 +116,11 @@ def sequences(spark):
         spark.conf.unset("spark.kmeans.driverBytes")
         ours = np.median(np.diff(stamps))
         family, block = HiddenMarkov(states, symbols), Block.of(coded(drawn))
-        alone = timed(lambda f=family, b=block, m=model: f.gather(b, m._centres, {}), 2)[0]
-        scoring, refitting, table = _hmmlearn_iteration(family.parts(model._centres), drawn)
-        gap = np.abs(np.concatenate(list(family.tables(block.rows, model._centres))) / table - 1)
+        alone = timed(lambda f=family, b=block, m=model: f.gather(b, m.fitted.centres, {}), 2)[0]
+        scoring, refitting, table = _hmmlearn_iteration(family.parts(model.fitted.centres), drawn)
+        gap = np.abs(
+            np.concatenate(list(family.tables(block.rows, model.fitted.centres))) / table - 1
+        )
         theirs = scoring + refitting
         print_row(
             *(f"{count:,}", f"{length:,}", states, symbols, agreement(model, df), f"{seconds:.1f}"),

@@ -6,9 +6,10 @@ import copy
 import re
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import SparkSession
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 _ROOTED = re.compile(r"/|[A-Za-z][\w+.-]*:/")
 _WILDCARD = re.compile(r"[*?\[{\\]")

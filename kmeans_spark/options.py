@@ -18,6 +18,7 @@ from .text import listing, suggestion
 
 T = TypeVar("T")
 _HOLDS = {"at_least": ge, "above": gt, "at_most": le, "below": lt}
+_SHORTER = {"distanceMeasure": "distance"}  # as flags
 
 
 class Rules(TypedDict, total=False):
@@ -26,7 +27,9 @@ class Rules(TypedDict, total=False):
     at_most: float
     below: float
     convert: Callable[[Any], Any]  # checks a value, in place of the kind and the limits
-    flag: str  # if it is not the name with dashes
+
+
+SHARE: Rules = {"at_least": 0, "at_most": 1}
 
 
 class Option(Generic[T]):
@@ -54,7 +57,7 @@ class Option(Generic[T]):
     @property
     def flag(self) -> str:
         """The name on the command line, without its dashes, and in config files."""
-        return self.rules.get("flag") or re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", self.name).lower()
+        return re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", _SHORTER.get(self.name, self.name)).lower()
 
     def but(self, **changes: Any) -> Self:
         that = copy.copy(self)
@@ -82,13 +85,15 @@ class Option(Generic[T]):
         return value
 
     def _number(self, value: Any) -> Any:
-        limits = {word: limit for word, limit in self.rules.items() if word in _HOLDS}
+        limits: dict[str, Any] = {word: x for word, x in self.rules.items() if word in _HOLDS}
         real = isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
         fits = real and (self.kind is float or (math.isfinite(value) and value == int(value)))
         if fits and all(_HOLDS[word](value, limit) for word, limit in limits.items()):
             return self.kind(value)
         told = " and ".join(f"{word.replace('_', ' ')} {limit:,}" for word, limit in limits.items())
         noun = "a whole number" if self.kind is int else "a number"
+        if limits == SHARE:
+            noun, told = "a share from 0 to 1", "such as 0.25"
         raise self._refusal(f"{noun}, {told}" if told else noun, value)
 
     def _refusal(self, expected: str, value: Any, hint: str = "") -> InputError:

@@ -8,10 +8,12 @@ import kmeans_spark
 from kmeans_spark.ml.registry import load_model
 
 NAMES = [n.removesuffix("Model") for n in kmeans_spark.__all__ if n.endswith("Model")]
+_SETTINGS = [f"spark.kmeans.{name}" for name in ("driverBytes", "scratchFiles", "localPasses")]
 ENGINES = {
-    "driver": {"spark.kmeans.driverBytes": str(1 << 25), "spark.kmeans.scratchFiles": "true"},
-    "files": {"spark.kmeans.driverBytes": "0", "spark.kmeans.scratchFiles": "true"},
-    "re-sending": {"spark.kmeans.driverBytes": "0", "spark.kmeans.scratchFiles": "false"},
+    "driver": dict(zip(_SETTINGS, [str(1 << 25), "true", "true"], strict=True)),
+    "local": dict(zip(_SETTINGS, ["0", "true", "true"], strict=True)),
+    "files": dict(zip(_SETTINGS, ["0", "true", "false"], strict=True)),
+    "re-sending": dict(zip(_SETTINGS, ["0", "false", "false"], strict=True)),
 }
 _GROUPS = [0] * 40 + [1] * 20
 _NULLS = 3

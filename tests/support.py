@@ -27,14 +27,15 @@ def fit_in_memory(estimator, rows, weights=None, parts=3):
     rows = np.asarray(rows, float) if isinstance(rows, list) else rows
     names = [f"x{i}" for i in range(rows.shape[1])]
     held = MemoryRows.of(rows, weights, parts)
-    estimator = estimator._continued() if hasattr(estimator, "_continued") else estimator
-    return estimator._fitted(Training.of(held, estimator, names, estimator._earlier()))
+    estimator = estimator.continued() if hasattr(estimator, "continued") else estimator
+    data = Training.of(held, estimator, names, estimator.earlier())
+    return estimator.train(estimator.prepared(data))
 
 
 def score(model, rows, *keys):
     """What `transform` would add, without a JVM: one array a key ("prediction" by default)."""
     keys = keys or ("prediction",)
-    found = model._labeller(dict.fromkeys(keys, "")).score(rows)
+    found = model.predictor().score(rows, keys)
     return found[keys[0]] if len(keys) == 1 else [found[key] for key in keys]
 
 

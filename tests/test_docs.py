@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 
 from kmeans_spark.pipeline.cli import main
+from tests.support import fit_in_memory
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -226,7 +227,6 @@ def test_the_architecture_page_adds_a_distance_and_an_algorithm_to_the_commands(
     (package / "distances/weighted.py").write_text(distance)
     (package / "ml/farthest.py").write_text(algorithm)
     for file, table, entries, imports in [
-        ("distances/__init__.py", "DISTANCES", '"weighted": Weighted', "from .weighted import *"),
         ("ml/registry.py", "ESTIMATORS", '"farthest": Farthest', "from .farthest import *"),
         ("__init__.py", "_MODULES", '"Farthest": "farthest", "FarthestModel": "farthest"', ""),
     ]:
@@ -234,7 +234,8 @@ def test_the_architecture_page_adds_a_distance_and_an_algorithm_to_the_commands(
         listed = re.sub(rf"(?m)^{table}\b.*\{{$", rf"{imports}\n\g<0>{entries},", source)
         (package / file).write_text(listed)
     (folder / "xy.csv").write_text("x,y\n0,0\n0,9\n5,0\n5,9\n")
-    train = "train --algorithm farthest --rounds 3 --distance weighted --input xy.csv --output out"
+    train = "train --algorithm farthest --rounds 3 --input xy.csv --output out"
+    train += " --distance weighted --second 0.02"
     (folder / "job.py").write_text(f"""
 from pyspark.sql import SparkSession
 from kmeans_spark.pipeline.cli import main
@@ -245,7 +246,7 @@ assert main("predict --model out --input xy.csv --output labelled".split()) == 0
 """)
     shell("python job.py", folder, PYTHONPATH=folder)
     assert sorted(result_in(folder / "out")["centers"]) == [[0, 4.5], [5, 4.5]]
-    assert result_in(folder / "labelled")["mean_distance"] == pytest.approx(0.01 * 4.5**2)
+    assert result_in(folder / "labelled")["mean_distance"] == pytest.approx(0.02 * 4.5**2)
 
 
 @pytest.mark.deploy
@@ -313,3 +314,10 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_an_algorithm_may_use_the_methods_under_their_other_names():
+    scope, code = {}, texts("python", ROOT / "docs/architecture.md")[2]
+    exec(re.sub(r"(def |self\.)(train|distance|model)\(", r"\1_\2(", code), scope)
+    model = fit_in_memory(scope["Farthest"](k=2), [[0], [1], [8], [10]])
+    assert sorted(centre[0] for centre in model.clusterCenters()) == [0.5, 9]

@@ -143,3 +143,9 @@ def _by_cost(block: Block, shared: tuple[Family, Step]) -> Array:
     family, step = shared
     costs = family.nearest(block, step.centres, step.slot)[1]
     return np.where(costs > 0, -costs, np.inf)
+
+
+def best_of_each(runs: Sequence[Run]) -> Array:
+    """Each cluster's cheapest centre, among runs in which no row can leave its cluster."""
+    best = np.argmin([run.tally.costs for run in runs], axis=0)
+    return np.array([run.centres for run in runs])[best, np.arange(len(best))]

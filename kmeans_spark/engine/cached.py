@@ -32,7 +32,8 @@ from . import partitioning
 from .failures import CHANGED, explained, portable
 from .ingest import Report, read_blocks
 from .mapped import blockfiles
-from .mapped.tasks import fingerprint, spare_the_collector, unshipped
+from .spark_compat import is_remote
+from .workers import spare_the_collector, unshipped
 
 S = TypeVar("S")
 R = TypeVar("R")
@@ -105,7 +106,7 @@ def _answer(batches: Iterable[Any], work: Callable[[Iterable[Any]], Any]) -> Ite
 
 def _survey(values: Iterable[tuple[int, Report]]) -> list[Any]:
     reports = [report for _, report in values]
-    return [sum(reports, Report()), [fingerprint(report)[0] for report in reports]]
+    return [sum(reports, Report()), [report.fingerprint[0] for report in reports]]
 
 
 def _pass(values: Iterable[tuple[int, Any]], payload: Any, merge: Any) -> Any:
@@ -114,7 +115,7 @@ def _pass(values: Iterable[tuple[int, Any]], payload: Any, merge: Any) -> Any:
     total: Any = ((0, 0), [])
     for tag, value in values:
         if tag == _REPORT:
-            part: Any = (fingerprint(value), [])
+            part: Any = (value.fingerprint, [])
         else:
             part = ((0, 0), [fn(blockfiles.from_parts(*value), shared)])
         total = _add(total, part, merge)
@@ -141,9 +142,8 @@ class Cached:
 
     def __init__(self, df: DataFrame, decoder: Decoder, parts: int | None = None) -> None:
         self._kept: list[DataFrame] = []
-        self.context = None if partitioning.is_remote(df) else df.sparkSession.sparkContext
+        self.context = None if is_remote(df) else df.sparkSession.sparkContext
         self._cores = self._partitions = parts or partitioning.cores(df)
-        self._shuffled = parts is not None
         self.blocks = self.keep(
             partitioning.partitioned(df, self._cores, parts), _stage, decoder=decoder
         )
@@ -157,20 +157,15 @@ class Cached:
 
     def load(self) -> int | None:
         """Read the rows; or give up, and return how many partitions would serve much better."""
-        try:
-            with explained(read_before=False):
-                reports = self.blocks.where(F.col("tag") == _REPORT)
-                found = self.run(reports, _survey, add_each, partitioning.REPORT_BYTES)
-            self.report, rows = found or (Report(), [])
-            self._partitions, info = len(rows), self.report.info
-            busy, nbytes = partitioning.parallelism(rows), info.nbytes if info else 0
-            parts = None if self._shuffled else partitioning.better_parts(busy, self._cores, nbytes)
-        except BaseException:
-            self.close()
-            raise
-        if parts:
-            self.close()
-        return parts
+        with explained(read_before=False):
+            reports = self.blocks.where(F.col("tag") == _REPORT)
+            found = self.run(reports, _survey, add_each, partitioning.REPORT_BYTES)
+        self.report, rows = found or (Report(), [])
+        self._partitions, busy = len(rows), partitioning.parallelism(rows)
+        return partitioning.better_parts(busy, self._cores, self.report.nbytes)
+
+    def rows(self) -> ResentRows:
+        return ResentRows(self)
 
     def run(self, blocks: DataFrame, work: Any, merge: Any, result_bytes: int) -> Any:
         """One job: `work` on each partition's values, and the results merged in order."""
@@ -220,7 +215,7 @@ class ResentRows:
             size = max(result_bytes, len(content))
             found = self._cached.run(self._blocks, work, partial(_add, merge=merge), size)
         # Spark computes a lost partition again without a word.
-        if not found or found[0] != fingerprint(self._cached.report):
+        if not found or found[0] != self._cached.report.fingerprint:
             raise EngineError(CHANGED)
         return found[1][0]
 

@@ -6,13 +6,12 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 
-from ..memory import MemoryRows
 from ..model.decoding import Decoder
 from ..rows import Rows
-from .cached import Cached, ResentRows
+from .cached import Cached
 from .ingest import Report
-from .mapped.rows import SparkRows, Staged
-from .partitioning import is_remote
+from .mapped.staging import Staged
+from .spark_compat import allows_scratch_files, is_remote
 
 SCRATCH_FILES = "spark.kmeans.scratchFiles"
 
@@ -24,21 +23,18 @@ def stage(df: DataFrame, decoder: Decoder, small_bytes: int = 0) -> tuple[Rows, 
     """
     engine = partial(Staged, small_bytes=small_bytes) if _files_can_serve(df) else Cached
     held = engine(df, decoder)
-    if parts := held.load():
-        held = engine(df, decoder, parts)
-        held.load()
-    if isinstance(held, Cached):
-        return ResentRows(held), held.report
-    if not held.fetched:
-        return SparkRows(held), held.report
-    held.close()
-    return MemoryRows(held.fetched), held.report
+    try:
+        if parts := held.load():
+            held.close()
+            held = engine(df, decoder, parts)
+            held.load()
+        return held.rows(), held.report
+    except BaseException:
+        held.close()
+        raise
 
 
 def _files_can_serve(df: DataFrame) -> bool:
     if is_remote(df) or str(df.sparkSession.conf.get(SCRATCH_FILES, None)).lower() == "false":
         return False
-    context = df.sparkSession.sparkContext
-    # Spark would not encrypt our files, and its limit on a worker's memory counts mapped ones.
-    limited = context._conf.contains("spark.executor.pyspark.memory")
-    return not (context._encryption_enabled or limited)
+    return allows_scratch_files(df.sparkSession.sparkContext)

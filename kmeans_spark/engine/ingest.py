@@ -24,6 +24,15 @@ class Report:
         total.include(other.info)
         return total
 
+    @property
+    def nbytes(self) -> int:
+        return self.info.nbytes if self.info else 0
+
+    @property
+    def fingerprint(self) -> tuple[int, int]:
+        """The row count and checksum, by which rows that are read again are known as the same."""
+        return (self.info.count, self.info.checksum) if self.info else (0, 0)
+
     def include(self, info: RowInfo | None) -> None:
         if info and self.info:
             self.info = self.info + info if self.info.width == info.width else None

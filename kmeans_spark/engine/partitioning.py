@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+
+from .spark_compat import estimated_bytes, is_remote
 
 TASK_BYTES = 256 << 20  # of input; a task a core, unless that would pass this
 DRIVER_BYTES = 128 << 20  # more than this in one pass is merged on the executors
@@ -20,17 +22,6 @@ _LEAST_TASK_BYTES = 2 << 20
 _WORTH_A_SHUFFLE = 1.75  # times as fast a pass
 # With fewer partitions than this, Spark reads a shuffle on the executor that wrote most of it.
 _PLACELESS = 1000
-_FENCE = "__kmeans_fence"
-
-
-def is_remote(thing: DataFrame | SparkSession) -> bool:
-    """Whether it belongs to Spark Connect, which has no RDD, no SparkContext and no JVM."""
-    return type(thing).__module__.startswith("pyspark.sql.connect")
-
-
-def is_local(master: str) -> bool:
-    """Whether tasks run in the driver's own JVM, as they do not under `local-cluster`."""
-    return master.partition("[")[0] == "local"
 
 
 def cores(df: DataFrame) -> int:
@@ -38,26 +29,6 @@ def cores(df: DataFrame) -> int:
         return df.sparkSession.sparkContext.defaultParallelism
     # A range has a partition for each core, and only the last one is computed here.
     return df.sparkSession.range(1 << 16).select(F.spark_partition_id()).tail(1)[0][0] + 1
-
-
-def estimated_bytes(df: DataFrame) -> int:
-    return int(str(df._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
-
-
-def is_adaptive(df: DataFrame) -> bool:
-    return df._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan"
-
-
-def with_udf_inputs(df: DataFrame, columns: dict[str, Column]) -> DataFrame:
-    """`withColumns`, such that Spark runs a scalar UDF of these columns on `df`'s own rows.
-
-    A filter on the UDF's result would otherwise take it below `df`'s joins, to invalid rows that
-    they remove. And given a file's column batches, Spark 4.3's UDF runner is slower, and fails on
-    any Vector column. An explode stops both, and still lets other filters reach the file.
-    """
-    rows = df.withColumn(_FENCE, F.explode(F.array(F.lit(0))))
-    fenced = {name: F.when(F.col(_FENCE) == 0, value) for name, value in columns.items()}
-    return rows.withColumns(fenced).drop(_FENCE)
 
 
 def partitioned(df: DataFrame, cores: int, parts: int | None) -> DataFrame:
@@ -95,7 +66,7 @@ def shipped(context: Any, content: bytes) -> Iterator[Any]:
 
 
 def merge_levels(count: int, result_bytes: int) -> Iterator[tuple[int, int]]:
-    """For each round of merging on executors: its tasks, and how many lanes each stands for."""
+    """For each round of merging on executors: its tasks, and the partitions that each covers."""
     width = 1
     while count > 2 and count * result_bytes > DRIVER_BYTES:
         width, count = width * FAN_IN, -(-count // FAN_IN)

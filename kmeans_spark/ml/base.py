@@ -3,65 +3,61 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..algorithms.checkpoints import Checkpoints, Watch
+from ..algorithms.choose_k.recommend import Judge
+from ..algorithms.choose_k.sweep import likeliest
+from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Run
+from ..algorithms.metrics.variance import Partition
+from ..model.predictor import Predictor
 from ..model.space import Space
 from ..rows import Array
-from .data.columns import Features
-from .data.training import M as M
 from .data.training import Training, training
+from .model import ClusterModel
 from .params import InputOptions
 from .saving.fingerprint import fingerprint
 from .saving.storage import Storable
-from .summary import Summary
+from .summary import summarised
+
+M = TypeVar("M", bound=ClusterModel)
 
 
 class Clusterer(Estimator[M], InputOptions, Storable):
-    """A subclass declares its options and writes `_train`."""
+    """A subclass declares its options and writes `train`."""
 
     _watcher = Watch()
 
-    @abstractmethod
-    def _train(self, data: Training) -> M:
-        """Run the algorithm, and return `self._model(...)`."""
+    def train(self, data: Training) -> M:
+        """Run the algorithm, and return `self.model(...)`. It may be named `_train` instead."""
+        return self._train(data)
 
-    def _earlier(self) -> Space | None:
-        """The features and scaling to reuse, if this fit continues a model."""
-        return None
-
-    def _features(self) -> Features | None:
-        """How to read rows that are not numbers."""
-        return None
-
-    def _derived_width(self) -> int:
-        """Of any rows that `_train` derives, which take memory too."""
-        return 0
-
-    def _check(self) -> None:
+    def check(self) -> None:
         """Refuse options that contradict each other, before any row is read."""
 
-    def _given(self, data: Training) -> Array | None:
+    def earlier(self) -> Space | None:
+        """The categories and scaling to reuse, if this fit continues a model."""
+        return None
+
+    def start(self, data: Training) -> Array | None:
         """Any given centres, as points."""
         return None
 
-    def _fit(self, dataset: DataFrame) -> M:
-        self._check()
-        earlier, features = self._earlier(), self._features()
-        with training(dataset, self, earlier, features, derived=self._derived_width()) as data:
-            return self._fitted(data)
+    def prepared(self, data: Training) -> Training:
+        """The rows as `train` gets them."""
+        return data.narrowed(self.distance(), self.start(data))
 
-    def _fitted(self, data: Training) -> M:
-        data = data.narrowed(self._distance(), self._given(data))
-        return data.finished(self._train(data))
+    def _fit(self, dataset: DataFrame) -> M:
+        self.check()
+        with training(dataset, self, self.earlier()) as data:
+            return self.train(self.prepared(data))
 
     def watch(
         self,
@@ -72,33 +68,38 @@ class Clusterer(Estimator[M], InputOptions, Storable):
         self._watcher = Watch(progress, checkpoints)
         return self
 
-    def _watch(self, data: Training) -> Watch:
-        """The watcher, with a fingerprint of this data and these options."""
+    def watcher(self, data: Training) -> Watch:
+        """What `watch` was given, with a fingerprint of this data and these options."""
         if self._watcher.checkpoints is None:
             return self._watcher
-        rows = [data.raw.count, data.raw.checksum, data.space.names]
-        columns = data.space.scaling.columns
-        return replace(self._watcher, fingerprint=fingerprint(self, rows), columns=columns)
+        digest = fingerprint(self.saved(), [data.raw.count, data.raw.checksum, data.space.names])
+        return replace(self._watcher, fingerprint=digest, columns=data.space.scaling.columns)
 
-    def _model(self, kind: type[M], data: Training, run: Run) -> M:
-        """A model of the run's centres, with this estimator's options and a summary."""
-        model = self._copyValues(kind()._resetUid(self.uid))
-        model._centres, model._space = run.centres, data.space
-        k = len(run.centres)
-        model._summary = Summary(
-            k=k,
-            trainingCost=run.cost,
-            clusterSizes=[int(count) for count in run.tally.counts],
-            numIter=len(run.history),
-            stopReason=run.reason or "maxIter",
-            history=list(run.history),
-            numRows=data.raw.count,
-            numInvalid=data.invalid,
-            featuresCol=self.value(self.featuresCol),
-            predictionCol=self.value(self.predictionCol),
-            _labelled=None
-            if data.df is None
-            else partial(model._labelled_as, dict(model._paramMap), data.df),
-        )
-        model.summary._note_unseen(data.unseen or {})
-        return model
+    def model(self, kind: type[M], data: Training, run: Run, **parts: Any) -> M:
+        """A model with this estimator's options, the run's centres, and any more fitted `parts`."""
+        fitted, scaling = kind.kind(data.space, run.centres, **parts), data.space.scaling
+        if scaling.columns:
+            space = replace(data.space, scaling=replace(scaling, columns=None))
+            fitted = replace(fitted.recolumned(scaling.columns.widened), space=space)
+        return kind.of(self, fitted, summarised(run, data, Predictor(fitted, self.values())))
+
+    _model = model
+
+
+class Sweepable(Clusterer[M]):
+    """An estimator that fits exactly k centres, so that `choose_k` can compare values of k."""
+
+    @abstractmethod
+    def sweep(
+        self, data: Training, judge: Judge, ks: Sequence[int] | None
+    ) -> Iterator[tuple[M, Partition | None]]:
+        """Models by rising k, each with its partition of all the rows if the fit gave that."""
+
+    def likely_ks(self, data: Training, judge: Judge) -> range:
+        """Those around the number of groups that plain k-means finds on the sample."""
+        plan = Plan(1, self.value(self.seed))
+        k = len(likeliest(judge, self.distance(), plan, data.most_centres).centres)
+        return range(max(1, k - 2), k + 3)
+
+    def at(self, k: int) -> Self:
+        return self.copy().setParams(k=k)

@@ -17,18 +17,18 @@ from pyspark.sql import types as T
 from ..algorithms.metrics.agreement import adjusted_rand, normalised_information
 from ..algorithms.metrics.silhouette import Labelled, Reader
 from ..algorithms.metrics.variance import Undefined
-from ..distances.cosine import Cosine
 from ..errors import InputError
 from ..model.decoding import LARGEST
 from ..rows import Array, Block, RowInfo
-from .data.columns import Features, column, field, number_type
+from .data.columns import column, field, number_type
+from .data.labelling import check_width
 from .data.training import training
 from .model import ClusterModel
 from .options import Option, option
 from .params import DistanceOptions, InputOptions
 from .saving.storage import Storable
 
-_GEOMETRIC: dict[str, Callable[[Labelled, Any], float]] = {
+_GEOMETRIC: dict[str, Callable[[Labelled, ClusteringEvaluator], float]] = {
     "silhouette": lambda rows, _: rows.silhouette(),
     "classicalSilhouette": lambda rows, how: rows.classical_silhouette(
         how.getSampleSize(), how.getSeed(), squared=how.getDistanceMeasure() == "cosine"
@@ -107,7 +107,7 @@ class ClusteringEvaluator(Evaluator, Storable):
 
         With `model`, rows are encoded, scaled and normalised exactly as it does, and not afresh.
         """
-        if model and not self.isSet(self.distanceMeasure) and isinstance(model._distance(), Cosine):
+        if model and not self.isSet(self.distanceMeasure) and model.distance().name == "cosine":
             return self.copy().setDistanceMeasure("cosine").metrics(dataset, model)
         values: dict[str, float | None] = {}
         undefined = {}
@@ -132,19 +132,16 @@ class ClusteringEvaluator(Evaluator, Storable):
         given: Any = {name: self.getOrDefault(name) for name in shared if self.isSet(name)}
         measure = "cosine" if self.getDistanceMeasure() == "cosine" else "euclidean"
         given |= {"scaling": self.getScaling(), "distanceMeasure": measure}
-        space, features, fill = None, None, None
-        if model:
-            space, features = model._space, Features.of(model, model._space.levels)
-            if model.getHandleInvalid() == "impute":  # It labelled those rows, so they count.
-                given["handleInvalid"], fill = "impute", space.mean
-            if model.hasParam("distanceMeasure") and not self.isSet(self.distanceMeasure):
-                # Only for how it prepares rows, which no norm does.
-                given["distanceMeasure"] = model.getDistanceMeasure()
+        like = model.predictor() if model else None
+        if like and like.fill is not None:  # It labelled those rows, so they count.
+            given["handleInvalid"] = "impute"
+        if like and like.distance.prepares and not self.isSet(self.distanceMeasure):
+            given["distanceMeasure"] = like.options["distanceMeasure"]
         prediction = self.value(self.predictionCol)
-        df, options = df.where(_known(df, prediction)), _Reading(**given)
-        if model:
-            model._check_frame(df)
-        with training(df, options, space, features, fill, tag=_code(prediction)) as data:
+        df = df.where(_known(df, prediction))
+        if like:
+            check_width(like, df)
+        with training(df, _Reading(**given), like=like, tag=_code(prediction)) as data:
             yield Labelled.by_codes(data.rows, _tagged)
 
     def _contingency(self, df: DataFrame) -> tuple[Array, Array, Array]:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import numbers
-from typing import Any
 
 from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Stop
 from ..algorithms.seeding.modes import SEEDINGS, Seeding
-from ..distances import DISTANCES, Distance, named
+from ..distances import DISTANCES, PARAMETERS, Distance, chosen
 from ..distances.pruning import PRUNING
 from ..errors import InputError
+from ..model.features import Features
 from ..model.scaling import SCALINGS
 from .options import Configurable, Option, option
 
@@ -27,14 +26,14 @@ class InputOptions(Configurable):
         default=None, kind=list, doc="Columns to one-hot encode, after featuresCols."
     )
     weightCol: Option[str | None] = option(
-        default=None, kind=str, doc="A column of row weights. A row of weight 0 is ignored."
+        default=None, doc="A column of row weights. A row of weight 0 is ignored."
     )
     idCol: Option[str | None] = option(
-        default=None, kind=str, doc="A column that identifies rows, by which medoids are named."
+        default=None, doc="A column that identifies rows, by which medoids are named."
     )
     predictionCol: Option[str] = option(default="prediction", doc="The output column of ids.")
     distanceCol: Option[str | None] = option(
-        default=None, kind=str, doc="An output column for the distance to the row's centre."
+        default=None, doc="An output column for the distance to the row's centre."
     )
     handleInvalid: Option[str] = option(
         default="error",
@@ -49,37 +48,47 @@ class InputOptions(Configurable):
         default="auto", choices=PRUNING, doc="How work is skipped. It never changes the result."
     )
 
-    def _centres_asked(self) -> tuple[int, str]:
+    def centres_asked(self) -> tuple[int, str]:
         """How many centres a fit must hold, and which options say so. Defaults may give way."""
         names = [name for name in ("k", "nInit") if self.hasParam(name) and self.isDefined(name)]
         return math.prod(map(self.getOrDefault, names)), " x ".join(names)
 
-    def _distance(self) -> Distance:
-        names = ("distanceMeasure", "pruning", "p")
-        values = {name: self.getOrDefault(name) for name in names if self.hasParam(name)}
-        name = values.pop("distanceMeasure", "euclidean")
-        if name != "minkowski" and values.get("p", 2) != 2:
-            raise InputError(f'p belongs to the distance "minkowski", and this is "{name}".')
-        return named(name, **values)
+    def derived_width(self) -> int:
+        """Of any rows that a fit derives, which take memory too."""
+        return 0
 
+    def features(self) -> Features:
+        features = Features.of(self.values())
+        if features.vector and self.isSet(self.featuresCols) and not self.isSet(self.featuresCol):
+            raise InputError("featuresCols names no columns.")
+        return features
 
-def _as_power(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
-        raise InputError(f"p must be a number, at least 1; got {value!r}.")
-    if value < 1:
-        raise InputError(
-            f"p must be at least 1; got {value!r}. Below 1 there is no triangle inequality and "
-            "the cost is not convex, so a best centre cannot be found."
-        )
-    return float(value)
+    def distance(self) -> Distance:
+        return chosen(self.values())
+
+    _distance = distance
 
 
 class DistanceOptions(Configurable):
+    """The distance, and the parameters that any of them declares."""
+
     distanceMeasure: Option[str] = option(
-        default="euclidean", choices=DISTANCES, doc="The distance, which also decides the centre."
+        default="euclidean",
+        choices=DISTANCES,
+        doc="The distance, which also decides the centre.",
     )
-    p: Option[float] = option(
-        default=2.0, convert=_as_power, doc="The power of the Minkowski distance, from 1 to inf."
+    vars().update({name: Option(each) for name, each in PARAMETERS.items()})
+
+
+class NearestOptions(Configurable):
+    nearestCol: Option[str | None] = option(
+        default=None, doc="An output column for the ids of the nearest centres, in order."
+    )
+    nearestDistancesCol: Option[str | None] = option(
+        default=None, doc="An output column for the distances to those centres."
+    )
+    numNearest: Option[int] = option(
+        default=2, at_least=1, doc="How many centres those columns list, if there are so many."
     )
 
 
@@ -100,7 +109,7 @@ class LoopOptions(Configurable):
         doc="Stop when at most this share of rows changed cluster.",
     )
 
-    def _stop(self) -> Stop:
+    def stop_rule(self) -> Stop:
         return Stop(self.value(self.maxIter), self.value(self.tol), self.value(self.movedTol))
 
 
@@ -128,7 +137,7 @@ class SeedingOptions(Configurable):
         default=1, at_least=1, doc="Restarts, run in shared passes; the best is kept."
     )
 
-    def _seeded_plan(self, k: int, seed: int, stop: Stop) -> Plan:
+    def seeded_plan(self, k: int, seed: int, stop: Stop) -> Plan:
         mode, steps = self.value(self.initMode), self.value(self.initSteps)
         seeding = Seeding(mode, steps, self.value(self.oversampling))
         return Plan(k, seed, seeding, stop, bool(self.value(self.refine)), self.value(self.nInit))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 from pyspark.sql import DataFrame
 
-from ..text import count, listing, percent
+from ..algorithms.lloyd import Run
+from ..insight.drift import unseen_messages
+from ..model.predictor import Predictor
 from .data.columns import column
-
-_MANY = 0.1  # of the rows, in other clusters after a warm start
+from .data.labelling import labelled
+from .data.training import Training
 
 
 @dataclass
@@ -36,7 +37,8 @@ class Summary:
     moves: list[tuple[int, int, int]] | None = None
     unseenCategories: dict[str, int] = field(default_factory=dict)  # rows, by column
     messages: list[str] = field(default_factory=list)
-    _labelled: Callable[[], DataFrame] | None = field(default=None, repr=False)
+    dataset: DataFrame | None = field(default=None, repr=False)
+    predictor: Predictor | None = field(default=None, repr=False)  # with the options of the fit
 
     @property
     def converged(self) -> bool:
@@ -45,9 +47,9 @@ class Summary:
     @cached_property
     def predictions(self) -> DataFrame:
         """The training data with the model's output columns."""
-        if self._labelled is None:
+        if self.dataset is None or self.predictor is None:
             raise RuntimeError("This model was not fitted on a DataFrame.")
-        return self._labelled()
+        return labelled(self.predictor, self.dataset)
 
     @property
     def cluster(self) -> DataFrame:
@@ -55,39 +57,29 @@ class Summary:
 
     def asDict(self) -> dict[str, Any]:
         """Everything that JSON can hold."""
-        public = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
+        public = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
         return public | {"converged": self.converged}
 
-    def _note_shortfall(self, wanted: int, cause: str) -> None:
+    def note_shortfall(self, wanted: int, cause: str) -> None:
         """Say why, if there are fewer clusters than were wanted."""
         if self.k < wanted:
             self.messages.append(f"The model has {self.k:,} clusters, not {wanted:,}: {cause}.")
 
-    def _note_unseen(self, unseen: dict[str, int]) -> None:
-        self.unseenCategories = unseen
-        self.messages += unseen_messages(unseen)
 
-    def _note_moves(self, moves: list[tuple[int, int, int]]) -> None:
-        self.moves = moves
-        share = sum(rows for _, _, rows in changes(moves)) / self.numRows
-        if share > _MANY:
-            largest = [
-                f"{old} to {new} ({count(rows, 'row')})" for old, new, rows in changes(moves)
-            ]
-            self.messages.append(
-                f"{percent(share)} of the rows are in another cluster than the earlier model gives "
-                f"them, so ids may mean something else now: from {listing(largest, 5)}."
-            )
-
-
-def changes(moves: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-    """The moves to another id, largest first."""
-    return sorted((move for move in moves if move[0] != move[1]), key=lambda move: -move[2])
-
-
-def unseen_messages(unseen: dict[str, int]) -> list[str]:
-    return [
-        f"In {count(rows, 'row')}, {name} has a value that the model was not trained on, which "
-        "counts as none of its categories."
-        for name, rows in unseen.items()
-    ]
+def summarised(run: Run, data: Training, predictor: Predictor) -> Summary:
+    return Summary(
+        k=len(run.centres),
+        trainingCost=run.cost,
+        clusterSizes=[int(count) for count in run.tally.counts],
+        numIter=len(run.history),
+        stopReason=run.reason or "maxIter",
+        history=list(run.history),
+        numRows=data.raw.count,
+        numInvalid=data.invalid,
+        featuresCol=predictor.options["featuresCol"],
+        predictionCol=predictor.options["predictionCol"],
+        unseenCategories=data.unseen,
+        messages=unseen_messages(data.unseen),
+        dataset=data.df,
+        predictor=predictor,
+    )

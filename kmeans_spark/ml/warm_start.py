@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pyspark.sql import DataFrame
+from typing_extensions import Self
 
+from ..algorithms.choose_k.recommend import Judge
 from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Run
+from ..algorithms.metrics.variance import Partition
 from ..algorithms.numbering import Overlaps
+from ..distances import PARAMETERS, parameters_of
 from ..distances.family import Step
 from ..errors import InputError
+from ..insight.drift import move_messages
 from ..model.decoding import LARGEST
 from ..model.space import Space, to_points
 from ..rows import Array, Block
-from .base import Clusterer, M
-from .data.columns import Features
+from .base import M, Sweepable
 from .data.training import Training
 from .model import ClusterModel
 from .options import Option, option
@@ -45,7 +50,7 @@ class CentreOptions(CountOptions, SeedingOptions, LoopOptions, DistanceOptions, 
     """The options of an estimator that seeds k centres and iterates."""
 
 
-class CentreClusterer(Clusterer[M], CentreOptions):
+class CentreClusterer(Sweepable[M], CentreOptions):
     """Seeds k centres, or starts from given ones, and iterates."""
 
     initialCenters: Option[Any] = option(
@@ -57,7 +62,7 @@ class CentreClusterer(Clusterer[M], CentreOptions):
     )
 
     def _fit(self, dataset: DataFrame) -> M:
-        that = self._continued()
+        that = self.continued()
         weight = that.value(self.weightCol)
         if weight and not self.isSet(self.weightCol) and weight not in dataset.columns:
             raise InputError(
@@ -66,8 +71,8 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             )
         return super(CentreClusterer, that)._fit(dataset)
 
-    def _centres_asked(self) -> tuple[int, str]:
-        given, asked = self.value(self.initialCenters), super()._centres_asked()
+    def centres_asked(self) -> tuple[int, str]:
+        given, asked = self.value(self.initialCenters), super().centres_asked()
         count = given.numClusters if isinstance(given, ClusterModel) else len(np.atleast_1d(given))
         return (
             asked
@@ -75,7 +80,7 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             else max((count, "initialCenters"), asked if self.isSet(self.k) else (0, ""))
         )
 
-    def _continued(self) -> CentreClusterer[M]:
+    def continued(self) -> Self:
         """A copy with the options that shaped the earlier model, unless they are given again."""
         earlier = self.value(self.initialCenters)
         if not isinstance(earlier, ClusterModel):
@@ -89,8 +94,8 @@ class CentreClusterer(Clusterer[M], CentreOptions):
         for name, other in _ALTERNATIVES:
             if self.hasParam(name) and self.isSet(name):
                 shared.discard(other)
-        if self.isSet(self.distanceMeasure) and self.getDistanceMeasure() != "minkowski":
-            shared.discard("p")
+        if self.isSet(self.distanceMeasure):
+            shared -= PARAMETERS.keys() - parameters_of(self.getDistanceMeasure())
         if self._adopts(earlier):
             shared |= {"featuresCol", "featuresCols", "categoricalCols"}
         that = self.copy().setParams(**{name: earlier.value(theirs[name]) for name in shared})
@@ -102,22 +107,22 @@ class CentreClusterer(Clusterer[M], CentreOptions):
 
     def _adopts(self, earlier: ClusterModel) -> bool:
         """Whether to read the earlier model's columns. Any that are named here must be the same."""
-        mine, theirs = Features.of(self), Features.of(earlier)
+        mine, theirs = self.features(), earlier.features()
         if mine.vector is not None:
             return not self.isSet(self.featuresCol)
         if theirs.vector is not None:
             return False
         pairs = (mine.numeric, theirs.numeric), (mine.categorical, theirs.categorical)
         if any(names and set(names) != set(kept) for names, kept in pairs):
-            listed = ", ".join(theirs.numeric + theirs.categorical)
+            listed = ", ".join(theirs.columns)
             raise InputError(f"The earlier model has other features: {listed}.")
         return True
 
-    def _earlier(self) -> Space | None:
+    def earlier(self) -> Space | None:
         earlier = self.value(self.initialCenters)
-        return earlier._space if isinstance(earlier, ClusterModel) else None
+        return earlier.fitted.space if isinstance(earlier, ClusterModel) else None
 
-    def _given(self, data: Training) -> Array | None:
+    def start(self, data: Training) -> Array | None:
         """The starting centres, as points."""
         given = self.value(self.initialCenters)
         if given is None:
@@ -130,7 +135,7 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             raise InputError(
                 f"initialCenters have {given.shape[1]:,} values, but rows have {data.raw.width:,}."
             )
-        distance = self._distance()
+        distance = self.distance()
         if data.space.scaling.shift is not None and not distance.centred:
             raise InputError(
                 "The earlier model's scaling moves the origin, which this distance depends on."
@@ -139,22 +144,28 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             raise InputError(f"{mask.sum():,} of the initialCenters have {distance.domain}.")
         return to_points(given, (data.space.scaling, distance))
 
-    def _plan(self, given: Array | None = None) -> Plan:
-        plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
+    def plan(self, given: Array | None = None) -> Plan:
+        plan = self.seeded_plan(self.value(self.k), self.value(self.seed), self.stop_rule())
         if given is None:
             return plan
         k = plan.k if self.isSet(self.k) else len(given)
-        follow = self._earlier() is not None
+        follow = self.earlier() is not None
         return replace(plan, k=k, refine=plan.refine and self.isSet(self.refine), follow=follow)
 
-    def _centre_model(
-        self, kind: type[M], data: Training, run: Run, given: Array | None, found: int | None = None
+    def centre_model(
+        self,
+        kind: type[M],
+        data: Training,
+        run: Run,
+        given: Array | None,
+        found: int | None = None,
+        **parts: Any,
     ) -> M:
-        """`_model`, with a summary that also tells of missing clusters and of old ids.
+        """`model`, with a summary that also tells of missing clusters and of old ids.
 
         `found` is the number of clusters before any clean-up.
         """
-        model, k = self._model(kind, data, run), self._plan(given).k
+        model, k = self.model(kind, data, run, **parts), self.plan(given).k
         summary = model.summary
         if not self.isSet(self.k):
             model._setDefault(k=k)
@@ -163,17 +174,39 @@ class CentreClusterer(Clusterer[M], CentreOptions):
             (found < k, "there are no more distinct rows"),
             (summary.k < found, f"{found - summary.k:,} fell to minClusterSize or mergeDistance"),
         ]
-        summary._note_shortfall(k, ", and ".join(text for holds, text in causes if holds))
+        summary.note_shortfall(k, ", and ".join(text for holds, text in causes if holds))
         if given is not None:
             new = np.flatnonzero(run.origin >= 0)
-            old, distance = run.origin[new], self._distance()
+            old, distance = run.origin[new], self.distance()
             moves = distance.costs(Block.of(run.centres[new]), given, old.astype(np.int32))
             summary.idMap = dict.fromkeys(range(len(given)))
             summary.idMap.update(zip(old.tolist(), new.tolist(), strict=True))
             shifts = zip(old.tolist(), distance.distances(moves).tolist(), strict=True)
             summary.centerShifts = dict(sorted(shifts))
-            if self._earlier():
+            if self.earlier():
                 table = Overlaps.of(data.rows, distance, given, Step(run.centres))
                 columns = (part.tolist() for part in (*table.pairs, table.counts))
-                summary._note_moves(list(zip(*columns, strict=True)))
+                summary.moves = list(zip(*columns, strict=True))
+                summary.messages += move_messages(summary.moves)
+        return model
+
+    def sweep(
+        self, data: Training, judge: Judge, ks: Sequence[int] | None
+    ) -> Iterator[tuple[M, Partition | None]]:
+        last = None
+        for k in ks or self.likely_ks(data, judge):
+            tried = [self.at(k).train(data)]
+            if last and tried[0].summary.trainingCost > last.summary.trainingCost:
+                tried.append(self.at(k)._grown(data, last))
+            model = min(tried, key=lambda model: model.summary.trainingCost)
+            # Rules that remove clusters can leave a larger k with no more of them.
+            if not last or model.summary.k > last.summary.k:
+                yield (last := model), None
+
+    def _grown(self, data: Training, smaller: M) -> M:
+        """A fit that starts from a smaller model's centres, but is no warm start to its user."""
+        model = self.setParams(initialCenters=smaller).train(data)
+        told, summary = move_messages(model.summary.moves or []), model.summary
+        summary.messages = [message for message in summary.messages if message not in told]
+        summary.idMap = summary.centerShifts = summary.moves = None
         return model

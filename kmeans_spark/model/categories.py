@@ -65,7 +65,7 @@ def codes(column: Any, levels: Sequence[str]) -> Array:
 class CategoryDecoder(Decoder):
     """Decodes a struct: an array of numbers, and then a text for each category column."""
 
-    levels: tuple[tuple[str, ...], ...] = ()
+    levels: Sequence[Sequence[str]] = ()
 
     def __call__(
         self, column: Any, census: Census, weights: Array | None = None

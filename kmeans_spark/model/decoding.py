@@ -13,6 +13,7 @@ import pyarrow as pa
 from ..rows import Array, Matrix, dense, is_sparse, stack
 
 LARGEST = 1e150  # squares of larger numbers overflow
+FAULTS = ("missing", "infinite", "too large")
 _SPARSE_WIDTH, _SPARSE_SHARE = 64, 0.2  # narrower or fuller rows are faster dense
 
 
@@ -45,12 +46,27 @@ class Census:
         if found := int(np.count_nonzero(mask)):
             self.problems[problem] += found
 
+    def note(self, lines: Array, coordinates: Array | int, values: Array | float) -> None:
+        """Unusable values, and where they stand in the batch."""
+
+
+@dataclass
+class Inquest(Census):
+    """A census of one batch that also keeps each fault: its row, coordinate and place in FAULTS."""
+
+    faults: list[Array] = field(default_factory=list)
+
+    def note(self, lines: Array, coordinates: Array | int, values: Array | float) -> None:
+        kinds = np.select([np.isnan(values), np.isinf(values)], [0, 1], 2)
+        self.faults.append(np.array(np.broadcast_arrays(lines, coordinates, kinds)))
+
 
 @dataclass(frozen=True)
 class Decoder:
     width: int | None = None  # None: the commonest in each batch
     fill: Array | None = None  # replaces missing values
     outside: Callable[[Matrix], Array | None] | None = None  # the distance's domain
+    check_width: Callable[[int], None] | None = None  # refuses rows before any is stored
     survey: bool = False  # gather what `fill` is computed from
 
     def __call__(
@@ -64,6 +80,9 @@ class Decoder:
         census.widths.update(dict(zip(sizes.tolist(), counts.tolist(), strict=True)))
         width = self.width or (int(sizes[counts.argmax()]) if len(sizes) else 0)
         null, fits = wanted & (lengths < 0), wanted & (lengths == width) & (width > 0)
+        if self.check_width:
+            self.check_width(width)
+        census.note(np.flatnonzero(null), 0, np.nan)
         census.count("ragged", wanted & ~null & ~fits)
         rows, places = _matrix(column, fits, width)
         rows, places = self._complete(rows, places, census, weights)
@@ -89,6 +108,7 @@ class Decoder:
             lines, columns = np.searchsorted(rows.indptr, bad, "right") - 1, rows.indices[bad]
         else:
             lines, columns = np.divmod(bad, rows.shape[1])
+        census.note(places[lines], columns, values[bad])
         rows = rows.astype(np.float64) if self.fill is not None else rows.copy()
         values = rows.data if is_sparse(rows) else rows.reshape(-1)
         values[bad] = 0 if self.fill is None else self.fill[columns]

@@ -52,9 +52,9 @@ class Scaling:
         shift = np.round(info.mean / grid) * grid
         return Scaling(shift, scale, _whitener(rows, scale) if name == "whiten" else None)
 
-    def arrays(self) -> dict[str, Array]:
-        """The parts that are present, by name: none if it changes nothing."""
-        return {name: part for name, part in vars(self).items() if part is not None}
+    @property
+    def is_identity(self) -> bool:
+        return all(part is None for part in vars(self).values())
 
     def apply(self, rows: Matrix) -> Matrix:
         if self.columns:

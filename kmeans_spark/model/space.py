@@ -9,7 +9,7 @@ from ..distances import Distance
 from ..rows import Array, Matrix, RowInfo, Rows
 from .scaling import Scaling
 
-_SCALING = "scaling."  # begins the saved names of its parts
+_PARTS = ("shift", "scale", "mix")
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,21 @@ class Space:
 
     def points(self, rows: Rows, distance: Distance) -> Rows:
         """The rows as the distance sees them; the same rows if that changes nothing."""
-        plain = type(distance).prepare is Distance.prepare and not self.scaling.arrays()
+        plain = not distance.prepares and self.scaling.is_identity
         points = rows if plain else rows.derive(to_points, (self.scaling, distance))
         distance.check(points)
         return points
 
     def state(self) -> dict[str, Any]:
-        scaling = {_SCALING + name: part for name, part in self.scaling.arrays().items()}
+        parts = {name: getattr(self.scaling, name) for name in _PARTS}
+        scaling = {f"scaling.{name}": part for name, part in parts.items() if part is not None}
         columns = {"names": self.names, "mean": self.mean, "std": self.std, "levels": self.levels}
         return columns | scaling
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> Space:
-        parts = {
-            key.removeprefix(_SCALING): state[key] for key in state if key.startswith(_SCALING)
-        }
-        return Space(state["names"], state["mean"], state["std"], Scaling(**parts), state["levels"])
+        scaling = Scaling(*(state.get(f"scaling.{name}") for name in _PARTS))
+        return Space(state["names"], state["mean"], state["std"], scaling, state["levels"])
 
 
 def to_points(rows: Matrix, shared: tuple[Scaling, Distance]) -> Matrix:

@@ -17,8 +17,9 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.options import Option
 from kmeans_spark.pipeline.config.commands import COMMANDS, Command
-from kmeans_spark.pipeline.config.request import Declared, Request, read_toml
+from kmeans_spark.pipeline.config.request import Request, parsed, placeholder, read_toml
 from kmeans_spark.pipeline.console import redact
 from kmeans_spark.pipeline.console.failures import explain
 from kmeans_spark.pipeline.console.progress import log, logging_to_stderr
@@ -77,11 +78,11 @@ def parse(arguments: Sequence[str]) -> Request:
     for flag, value in flagged.items():
         option = job_flags.get(flag)
         if option and option.kind is dict:
-            value = option.convert(given.get(flag, {})) | option.convert(value)
+            value = parsed(option, given.get(flag, {})) | parsed(option, value)
         given[flag] = ",".join(value) if isinstance(value, list) else value
     for flag, value in given.items():
         if flag in job_flags and job_flags[flag].kind is dict:
-            redact.remember(job_flags[flag].convert(value).items())
+            redact.remember(parsed(job_flags[flag], value).items())
         elif isinstance(value, str):
             redact.remember_in(value)
     return Request(name, given, {flag: given[flag] for flag in estimator_flags if flag in given})
@@ -99,7 +100,7 @@ def _overview(arguments: Sequence[str]) -> NoReturn:
     parser.error("the command comes first")
 
 
-def _parser(name: str, command: Command) -> tuple[_Parser, dict[str, Declared], list[str]]:
+def _parser(name: str, command: Command) -> tuple[_Parser, dict[str, Option[Any]], list[str]]:
     parser = _Parser(
         prog=f"kmeans-spark {name}",
         usage="%(prog)s [options]",
@@ -108,7 +109,7 @@ def _parser(name: str, command: Command) -> tuple[_Parser, dict[str, Declared], 
         argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("--config", metavar="FILE", help="A TOML file of options; flags win.")
-    job_flags: dict[str, Declared] = {}
+    job_flags: dict[str, Option[Any]] = {}
     for title, options in command.job_options().items():
         group = parser.add_argument_group(title)
         for option in options:
@@ -124,15 +125,15 @@ def _parser(name: str, command: Command) -> tuple[_Parser, dict[str, Declared], 
     return parser, job_flags, estimator_flags
 
 
-def _add(group: Any, option: Declared) -> None:
+def _add(group: Any, option: Option[Any]) -> None:
     shown = option.default not in (None, (), False)
     text = option.doc + (f" Default: {option.default}" if shown else "")
     how: dict[str, Any] = {"dest": option.flag, "help": text.replace("%", "%%")}
     if option.kind is bool:
         how["action"] = argparse.BooleanOptionalAction
     else:
-        how["action"] = "append" if option.kind in (tuple, dict) else "store"
-        how["metavar"] = "|".join(map(str, option.choices)) or option.placeholder
+        how["action"] = "append" if option.kind in (tuple, list, dict) else "store"
+        how["metavar"] = "|".join(map(str, option.choices)) or placeholder(option)
     group.add_argument(f"--{option.flag}", **how)
 
 

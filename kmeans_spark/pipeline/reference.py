@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+from kmeans_spark.options import Option
 from kmeans_spark.pipeline.config.commands import COMMANDS
-from kmeans_spark.pipeline.config.request import Declared
+from kmeans_spark.pipeline.config.request import placeholder
 
 _INTRODUCTION = """\
 # Options
@@ -30,20 +32,19 @@ def page() -> str:
         parts.append(_table(["option", "default", "meaning"], rows))
 
     algorithms = COMMANDS["train"].estimator_options()
-    takers: dict[Declared, list[str]] = {}
+    takers: dict[tuple[str, ...], list[str]] = {}
     for algorithm, options in algorithms.items():
         for option in options:
-            takers.setdefault(option, []).append(algorithm)
+            takers.setdefault((option.name, *_row(option)), []).append(algorithm)
     parts.append("## Algorithms")
     parts.append(
         f"`--algorithm` is one of {', '.join(f'`{name}`' for name in algorithms)}."
         " The second column is the name of the same parameter in the library."
     )
     lines = []
-    for option, names in takers.items():
-        flag, default, meaning = _row(option)
+    for (parameter, flag, default, meaning), names in takers.items():
         scope = "all" if len(names) == len(algorithms) else ", ".join(names)
-        lines.append([flag, f"`{option.name}`", scope, default, meaning])
+        lines.append([flag, f"`{parameter}`", scope, default, meaning])
     parts.append(_table(["option", "parameter", "algorithms", "default", "meaning"], lines))
     for name, command in COMMANDS.items():
         if command.own_estimator:
@@ -53,10 +54,10 @@ def page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _row(option: Declared) -> list[str]:
+def _row(option: Option[Any]) -> list[str]:
     default = str(option.default).lower() if option.kind is bool else str(option.default)
     choices = f" One of {', '.join(f'`{c}`' for c in option.choices)}." if option.choices else ""
-    flag = f"--{option.flag}" if option.kind is bool else f"--{option.flag} {option.placeholder}"
+    flag = f"--{option.flag}" if option.kind is bool else f"--{option.flag} {placeholder(option)}"
     return [
         f"`{flag}`",
         "" if option.default in (None, ()) else f"`{default}`",

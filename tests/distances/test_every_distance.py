@@ -66,7 +66,7 @@ def test_no_nudge_of_a_centre_lowers_its_clusters_cost(name):
 def test_the_objective_never_worsens(name, seed, k, d, coarse, trim):
     """Step by step, since the loop itself would hide a rise by stopping."""
     rows, weights = positive(120, d, seed=seed)
-    distance = KMeans(**options(name))._distance()
+    distance = KMeans(**options(name)).distance()
     points = distance.prepare(np.ceil(rows * 2) if coarse else rows)
     held, family = MemoryRows.of(points, weights, 2), Trimmed(distance, trim) if trim else distance
     centres, costs = points[:k], []
@@ -121,7 +121,7 @@ def test_every_seeding_works(name, mode):
 
 @every_distance
 def test_state_from_any_earlier_centres_never_changes_the_labels(name):
-    distance, random, state = KMeans(**options(name))._distance(), np.random.default_rng(1), {}
+    distance, random, state = KMeans(**options(name)).distance(), np.random.default_rng(1), {}
     rows = distance.prepare(positive(1500, 3)[0])
     centres = rows[:12]
     for turn in range(16):

@@ -102,7 +102,7 @@ def test_other_estimators_are_judged_by_their_own_labels(estimator, ks):
     assert type(choice.model).__name__ == f"{type(estimator).__name__}Model"
     costs = [trial.cost for trial in choice.table]
     assert costs == sorted(costs, reverse=True)
-    points = estimator._distance().prepare(rows)
+    points = estimator.distance().prepare(rows)
     expected = metrics.calinski_harabasz_score(points, score(choice.model, rows))
     assert choice.toPandas().calinskiHarabasz[4] == pytest.approx(expected)
 

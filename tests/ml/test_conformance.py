@@ -12,7 +12,7 @@ def table(spark, tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
-    "engine", [pytest.param(e, marks=[pytest.mark.slow] * (e == "re-sending")) for e in ENGINES]
+    "engine", [pytest.param(e, marks=[pytest.mark.slow] * (e != "files")) for e in ENGINES]
 )
 def test_every_estimator_conforms_on_every_engine(spark, table, tmp_path, engine, name):
     with configured(spark, ENGINES[engine]):

@@ -56,7 +56,7 @@ def test_sparse_rows_are_only_divided_and_give_the_dense_clusters(name):
     rows = skewed() * (np.random.default_rng(1).random((600, 4)) < 0.5)
     estimator = KMeans(initialCenters=rows[:3], scaling=name)
     model = fit_in_memory(estimator, sparse.csr_array(rows))
-    assert model._space.scaling.shift is None
+    assert model.fitted.space.scaling.shift is None
     np.testing.assert_allclose(
         centres_of(model), centres_of(fit_in_memory(estimator, rows)), atol=1e-7
     )

@@ -63,7 +63,7 @@ def test_flags_win_over_the_file_and_properties_are_merged(save):
         ("train --algorithm kmean", "did you mean kmeans?"),
         ("train --max-invalid 25", "a share from 0 to 1"),
         ("train --encoding klingon", "not a known text encoding"),
-        ("train --skip-rows -1", "cannot be negative"),
+        ("train --skip-rows -1", "at least 0"),
         ("train --config nowhere.toml", "cannot read --config"),
         ("predict --input a --output o", "give --model"),
         ("predict --k 3", "predict has no option --k"),

@@ -21,12 +21,13 @@ from ..checkpoints import Watch
 from ..fit import search_sample
 from ..lloyd import Run, Stop, record
 from ..numbering import by_size
-from .grow import Parents, whole
+from ..per_cluster import Parents
+from .grow import whole
 from .two_means import Split, halve, nearer
 
 
 @dataclass(frozen=True)
-class Tree:
+class SplitTree:
     """A row for each node. Node 0 is the root, and split i made nodes 2i + 1 and 2i + 2."""
 
     splits: Array  # the node that each split divided
@@ -51,18 +52,18 @@ class Tree:
     def arrays(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-    def only(self, splits: Array) -> Tree:
+    def only(self, splits: Array) -> SplitTree:
         """The tree of just these splits, in this order. A parent comes before its children."""
         nodes = np.append(0, self.first_child[splits][:, None] + np.arange(2))
         numbers = np.zeros(len(self.counts), np.int64)
         numbers[nodes] = np.arange(len(nodes))
         by_node = self.centres, self.counts, self.weights, self.costs
-        return Tree(numbers[splits], *(part[nodes] for part in by_node))
+        return SplitTree(numbers[splits], *(part[nodes] for part in by_node))
 
-    def grown(self, split: Split) -> Tree:
+    def grown(self, split: Split) -> SplitTree:
         tally = split.tally
         added = split.ids, split.centres, tally.counts, tally.weights, tally.costs
-        return Tree(*map(np.concatenate, zip(self.arrays().values(), added, strict=True)))
+        return SplitTree(*map(np.concatenate, zip(self.arrays().values(), added, strict=True)))
 
     def descend(self, distance: Distance, block: Block, nodes: Array | None = None) -> Array:
         """Each row's leaf, taking the nearer child at every split below `nodes`, or the root."""
@@ -78,11 +79,11 @@ class Tree:
         return Run(Step(self.centres[self.leaves]), tally, self.leaves, history, reason)
 
 
-def _route(tree: Tree, distance: Distance, fit: str, block: Block, state: State) -> Array:
+def _route(tree: SplitTree, distance: Distance, fit: str, block: Block, state: State) -> Array:
     """During one `fit` the tree only grows, so a block resumes from the nodes that it had."""
-    owner, known = state.get(Tree, (None, None))
-    state[Tree] = fit, tree.descend(distance, block, known if owner == fit else None)
-    return state[Tree][1]
+    owner, known = state.get(SplitTree, (None, None))
+    state[SplitTree] = fit, tree.descend(distance, block, known if owner == fit else None)
+    return state[SplitTree][1]
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Bisecting:
     stop: Stop
     seed: Any
 
-    def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[Tree, Run]:
+    def fit(self, rows: Rows, distance: Distance, watch: Watch) -> tuple[SplitTree, Run]:
         """The tree, and its leaves with a record for each level."""
         sample, name = search_sample(rows, distance, self.k, self.seed), uuid.uuid4().hex
         if saved := watch.saved():
@@ -116,7 +117,7 @@ class Bisecting:
         tree = tree.only(order)
         return tree, tree.run(_history(costs), reason)
 
-    def _order(self, tree: Tree, stuck: list[int]) -> Array:
+    def _order(self, tree: SplitTree, stuck: list[int]) -> Array:
         """The first k - 1 nodes to split, as far as it is known. `stuck` ones would not split."""
         priority = tree.weights if self.largest else tree.costs
         divisible = (tree.counts >= max(2, self.divisible)) & (tree.costs > 0)
@@ -133,22 +134,22 @@ class Bisecting:
         return np.array(order, np.int64)
 
 
-def _root(rows: Rows, distance: Distance) -> Tree:
+def _root(rows: Rows, distance: Distance) -> SplitTree:
     run = whole(rows, distance)
     tally = run.tally
-    return Tree(np.empty(0, np.int64), run.centres, tally.counts, tally.weights, tally.costs)
+    return SplitTree(np.empty(0, np.int64), run.centres, tally.counts, tally.weights, tally.costs)
 
 
 def _history(costs: list[float]) -> tuple[dict[str, Any], ...]:
     return tuple(record(level, cost) for level, cost in enumerate(costs, 1))
 
 
-def _arrays(tree: Tree, stuck: list[int], costs: list[float], reason: str) -> dict[str, Any]:
+def _arrays(tree: SplitTree, stuck: list[int], costs: list[float], reason: str) -> dict[str, Any]:
     parts = np.array(stuck, np.int64), costs, *tree.arrays().values()
     return {"reason": reason} | {f"arr_{i}": part for i, part in enumerate(parts)}
 
 
-def _restored(saved: dict[str, Array]) -> tuple[Tree, list[int], list[float], str]:
+def _restored(saved: dict[str, Array]) -> tuple[SplitTree, list[int], list[float], str]:
     reason = str(saved.pop("reason", "unchanged"))
     stuck, costs, *arrays = saved.values()
-    return Tree(*arrays), stuck.tolist(), costs.tolist(), reason
+    return SplitTree(*arrays), stuck.tolist(), costs.tolist(), reason

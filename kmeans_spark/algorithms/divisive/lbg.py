@@ -17,8 +17,9 @@ from ..lloyd import Run, Stop
 from ..local_search.across_k import SETTLE
 from ..local_search.breathing import improve
 from ..numbering import by_size
+from ..per_cluster import Nearest, Parents, draw_each
 from ..repeats import totals
-from .grow import Nearest, Parents, draw_each, grow, last, whole
+from .grow import grow, last, whole
 
 _SAMPLED_K = 512  # the sample is sized for at most this many centres
 _ROWS_A_CENTRE = 50  # with fewer in the sample, growth goes on over all the rows

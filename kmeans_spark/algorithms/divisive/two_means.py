@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +11,8 @@ from ...distances import Distance
 from ...distances.euclidean import offset_tally
 from ...distances.family import Family, Step, Tally
 from ...rows import Array, Block, Rows, State
-from ..lloyd import Run, Stop, lloyd
-from .grow import Parents, draw_each
+from ..lloyd import Run, Stop, best_of_each, lloyd
+from ..per_cluster import Parents, draw_each
 
 _TRIALS = 3
 _SEARCH = Stop(max_iter=40, tol=1e-5)
@@ -133,9 +132,3 @@ def _search(
         runs = lloyd(sample, family, [start[found] for start, _ in seeds], _SEARCH)
         pairs[found] = best_of_each(runs)
     return pairs, found
-
-
-def best_of_each(runs: Sequence[Run]) -> Array:
-    """Each cluster's cheapest centre, among runs in which no row can leave its cluster."""
-    best = np.argmin([run.tally.costs for run in runs], axis=0)
-    return np.array([run.centres for run in runs])[best, np.arange(len(best))]

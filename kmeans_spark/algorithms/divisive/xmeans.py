@@ -21,7 +21,8 @@ from ..lloyd import Run, Stop
 from ..local_search.across_k import SETTLE, Ladder
 from ..metrics.variance import Partition, last_gain
 from ..numbering import by_size
-from .grow import Nearest, Parents, grow
+from ..per_cluster import Nearest, Parents
+from .grow import grow
 from .two_means import halve
 
 _ROWS_A_CLUSTER = 3  # with fewer, on average, variances cannot be estimated

@@ -9,8 +9,8 @@ import numpy as np
 from ...distances import Distance
 from ...distances.base import Searchable
 from ...rows import Array, Block, Rows, salt, steady
-from ..divisive.grow import Nearest, Parents, draw_each
 from ..lloyd import Run, Stop, lloyd
+from ..per_cluster import Nearest, Parents, draw_each
 from ..seeding.kmeans_pp import BATCH_DIVISOR, extend, scan_work
 
 _PROGRESS = 1e-4  # a smaller relative gain does not count as one

@@ -18,8 +18,7 @@ from ...kernels.hmm import LANES
 from ...memory import MemoryRows
 from ...rows import Array, Block, Rows, State, salt
 from ..checkpoints import Watch
-from ..divisive.two_means import best_of_each
-from ..lloyd import Run, Stop, lloyd
+from ..lloyd import Run, Stop, best_of_each, lloyd
 from ..local_search.across_k import Ladder
 from ..numbering import by_size
 from ..pca import principal_scores

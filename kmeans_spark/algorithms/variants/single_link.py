@@ -15,14 +15,14 @@ from ...rows import Array, Block
 
 
 @dataclass(frozen=True)
-class Tree:
+class Dendrogram:
     merges: Array  # SciPy's linkage matrix
     links: Array  # for each merge, the two cells that make it
 
     @staticmethod
-    def of(distance: Distance, centres: Array) -> Tree:
+    def of(distance: Distance, centres: Array) -> Dendrogram:
         if len(centres) == 1:
-            return Tree(np.empty((0, 4)), np.empty((0, 2), np.int64))
+            return Dendrogram(np.empty((0, 4)), np.empty((0, 2), np.int64))
         gaps = _gaps(distance, centres)
         merges = linkage(squareform(gaps, checks=False), "single")
         members, links = {i: np.array([i]) for i in range(len(centres))}, []
@@ -31,7 +31,7 @@ class Tree:
             i, j = divmod(gaps[np.ix_(left, right)].argmin(), len(right))
             links.append((left[i], right[j]))
             members[new] = np.concatenate([left, right])
-        return Tree(merges, np.array(links, np.int64))
+        return Dendrogram(merges, np.array(links, np.int64))
 
     @property
     def heights(self) -> Array:

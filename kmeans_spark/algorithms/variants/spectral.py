@@ -13,8 +13,8 @@ from ...errors import InputError
 from ...memory import MemoryRows
 from ...rows import Array, Block, Rows
 from ..lloyd import Stop, lloyd
-from ..seeding.cells import cells
 from ..seeding.kmeans_pp import kmeans_plus_plus
+from .cells import cells
 from .nystrom import Kernel, Nystrom
 
 _NOISE = 1e-12  # an eigenvalue below this share of the largest is rounding

@@ -12,7 +12,7 @@ import pickle
 import shutil
 import struct
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -34,8 +34,8 @@ def scratch_roots() -> list[Path]:
     return [Path(root) for root in os.environ["SPARK_LOCAL_DIRS"].split(",")]
 
 
-def fit_folder(fit: str, name: str) -> Path:
-    roots = scratch_roots()
+def fit_folder(fit: str, name: str, roots: Sequence[Path] = ()) -> Path:
+    roots = roots or scratch_roots()
     return roots[int(name, 16) % len(roots)] / fit / name
 
 
@@ -107,8 +107,15 @@ def from_parts(rows: Matrix, weights: Array | None, keys: Array, tags: Array | N
     return Block(rows, unit_weights(len(keys)) if weights is None else weights, keys, tags=tags)
 
 
-def read_block(path: Path) -> Block:
-    block = from_parts(*read(path))
+def read_block(path: Path, lasting: bool = False) -> Block:
+    """A `lasting` block is paged in as it is used, and holds no file descriptor."""
+    if lasting:
+        import pyarrow as pa
+
+        with pa.memory_map(str(path)) as file:
+            block = from_parts(*parse(file.read_buffer()))
+    else:
+        block = from_parts(*read(path))
     block.memo = _Memo(path)
     return block
 

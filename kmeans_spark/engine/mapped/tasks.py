@@ -6,18 +6,18 @@ import and load the kernels again.
 
 from __future__ import annotations
 
-import gc
 import pickle
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...memory import BLOCK_BYTES
-from ...rows import Block, mapped
+from ...rows import mapped
+from ..workers import in_worker, spare_the_collector, unshipped
 from . import blockfiles
 from .blockfiles import Lost
 from .scratch import Sweep
@@ -34,14 +34,6 @@ class Handle(NamedTuple):
 class Derivation(NamedTuple):
     name: str
     recipe: Any  # a broadcast of a pickled (function, shared)
-
-
-class Lane(NamedTuple):
-    """One task's share of a partition: every `of`-th block, from block `first`."""
-
-    partition: int
-    first: int
-    of: int
 
 
 class Outcome(NamedTuple):
@@ -61,28 +53,13 @@ def stage(batches: Iterable[Any], fit: str, decoder: Any) -> Iterator[Any]:
     folder = blockfiles.fit_folder(fit, name)
     count = blockfiles.write_blocks(folder, read_blocks(batches, decoder, report))
     blockfiles.write(folder / "report", report)
-    handle = Handle(name, count, fingerprint(report))
+    handle = Handle(name, count, report.fingerprint)
     yield pa.record_batch([[pickle.dumps(handle)]], ["handle"])
     spare_the_collector()
 
 
-def fingerprint(report: Any) -> tuple[int, int]:
-    return (report.info.count, report.info.checksum) if report.info else (0, 0)
-
-
 def unpack(row: Any) -> Handle:
     return pickle.loads(row[0])
-
-
-def unshipped(payload: Any) -> Any:
-    return pickle.loads(payload if isinstance(payload, bytes) else payload.value)
-
-
-def spare_the_collector() -> None:
-    """Spark collects garbage after every task; freezing what imports made saves it 40 ms."""
-    if len(gc.get_objects()) > 10_000:
-        gc.collect()
-        gc.freeze()
 
 
 @dataclass(frozen=True)
@@ -93,7 +70,7 @@ class Survey:
     sweep: Sweep
     small_bytes: int
 
-    def __call__(self, handle: Handle, lane: Lane) -> list[Any]:
+    def __call__(self, handle: Handle) -> list[Any]:
         folder = blockfiles.fit_folder(self.fit, handle.name)
         report = blockfiles.read(folder / "report")
         described = report.info and len(report.census.widths) == 1
@@ -104,66 +81,52 @@ class Survey:
 
 @dataclass(frozen=True)
 class Pass:
-    """One pass over a lane's blocks. `payload` is a pickled (fn, shared), or a broadcast of it."""
+    """A pass over one partition. `payload` is a pickled (fn, shared), or a broadcast of it."""
 
     fit: str
     chain: Sequence[Derivation]
     payload: Any
     merge: Callable[[Any, Any], Any]
 
-    def __call__(self, handle: Handle, lane: Lane) -> list[Any]:
+    def __call__(self, handle: Handle) -> list[Any]:
         folder = blockfiles.fit_folder(self.fit, handle.name)
         # Staged again in another order, the same rows may fill another number of blocks.
-        numbers = range(lane.first, blockfiles.read(folder / "manifest"), lane.of)
-        if not numbers:
-            return []
+        paths = [folder / str(number) for number in range(blockfiles.read(folder / "manifest"))]
+        for name, recipe in self.chain:
+            paths = [
+                new for path in paths for new in derived(path, name, partial(unshipped, recipe))
+            ]
         fn, shared = unshipped(self.payload)
-        results = (
-            fn(block, shared)
-            for number in numbers
-            for block in _open(folder / str(number), self.chain)
-        )
-        return [reduce(self.merge, results)]
+        results = (fn(blockfiles.read_block(path), shared) for path in paths)
+        return [reduce(self.merge, results)] if paths else []
 
 
-def _open(path: Path, chain: Sequence[Derivation]) -> Iterator[Block]:
-    """The blocks derived from one staged block, made now if they are not there."""
-    if not chain:
-        yield blockfiles.read_block(path)
-        return
-    folder = Path(f"{path}-{chain[0].name}")
+def derived(path: Path, name: str, recipe: Callable[[], tuple[Any, Any]]) -> list[Path]:
+    """The blocks that a function and its argument make of one block, written now if need be."""
+    folder = Path(f"{path}-{name}")
     if not folder.exists():
-        fn, shared = pickle.loads(chain[0].recipe.value)
-        blocks = mapped(blockfiles.read_block(path), fn, shared, BLOCK_BYTES)
         new = path.with_name(uuid.uuid4().hex)
-        blockfiles.write_blocks(new, blocks)
+        blockfiles.write_blocks(new, mapped(blockfiles.read_block(path), *recipe(), BLOCK_BYTES))
         blockfiles.replace(new, folder)
-    for number in range(blockfiles.read(folder / "manifest")):
-        yield from _open(folder / str(number), chain[1:])
+    return [folder / str(number) for number in range(blockfiles.read(folder / "manifest"))]
 
 
 @dataclass(frozen=True)
 class Task:
-    """Runs an action on a lane, after checking that the partition is the one first staged."""
+    """Runs an action on a partition, after checking that it is the one first staged."""
 
-    action: Callable[[Handle, Lane], list[Any]]
-    lanes: Sequence[Lane]
+    action: Callable[[Handle], list[Any]]
     fingerprints: Sequence[tuple[int, int]] | None
 
     def __call__(self, index: int, handles: Iterable[Handle]) -> list[tuple[int, Outcome]]:
         (handle,) = handles
-        outcome = self.attempt(handle, self.lanes[index])
-        spare_the_collector()
-        return [(index, outcome)]
-
-    def attempt(self, handle: Handle, lane: Lane) -> Outcome:
         # A lost executor's partitions are staged again without any reported miss.
-        if self.fingerprints and handle.fingerprint != self.fingerprints[lane.partition]:
-            return Outcome("changed", [])
+        if self.fingerprints and handle.fingerprint != self.fingerprints[index]:
+            return [(index, Outcome("changed", []))]
         try:
-            return Outcome("done", self.action(handle, lane))
+            return [(index, Outcome("done", in_worker(self.action, handle)))]
         except Lost:
-            return Outcome("lost", [])
+            return [(index, Outcome("lost", []))]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...algorithms.pca import principal_scores
 from ...text import figure, percent
 from .run import Floats, Run
 
@@ -72,17 +73,11 @@ def _as_the_model_sees(values: Any, run: Run) -> Any:
 
 
 def _principal_plane(values: Any) -> tuple[Floats, float]:
-    """The first two principal components, and their share of the variance.
-
-    Subspace iteration centres the rows implicitly, so sparse ones stay sparse.
-    """
+    """The first two principal components, and their share of the variance."""
     if not sparse.issparse(values):
         values = values - values.mean(axis=0)
     mean = np.asarray(values.mean(axis=0)).ravel()
-    basis = np.random.default_rng(0).normal(size=(values.shape[1], min(10, values.shape[1])))
-    for _ in range(8):
-        basis = np.linalg.qr(values.T @ (values @ basis - mean @ basis))[0]
-    left, strengths, _ = np.linalg.svd(values @ basis - mean @ basis, full_matrices=False)
+    left, strengths, _ = np.linalg.svd(principal_scores(values, 10), full_matrices=False)
     total = (values * values).sum() - values.shape[0] * mean @ mean
     kept = min(1.0, (strengths[:2] ** 2).sum() / total) if total > 0 else 1.0
     return left[:, :2] * strengths[:2], kept

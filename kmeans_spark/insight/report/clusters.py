@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...ml.summary import changes
 from ...text import figure, percent
+from ..drift import changes
 from .run import Floats, Run
 
 _TRAITS = 5
@@ -113,7 +113,7 @@ def _top_terms(run: Run, weights: Floats, limit: int) -> list[str]:
 def _mixes(run: Run) -> dict[int, list[tuple[str, list[tuple[str, float]]]]]:
     """For each detailed cluster and each category column, the commonest values' shares."""
     rows, features = run.sample.rows, run.features
-    taken = {*features.columns, *features.identifiers}
+    taken = {*features.columns, *run.identifiers}
     columns = list(features.categorical)
     for name in run.columns:
         if name not in taken and all(isinstance(row[name], str | bool | None) for row in rows):

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...pipeline.columns.labelling import DISTANCE, PREDICTION, REASON
-from ...pipeline.config.settings import PredictSettings
-from ...pipeline.output.outliers import tiny_clusters
-from ...pipeline.output.sample import FARTHEST, Record
 from ...text import figure
+from ..drift import tiny_clusters
+from ..sample import DISTANCE, FARTHEST, PREDICTION, REASON, Record
 from .run import Run
 
 _COLUMNS = 12
@@ -25,7 +23,7 @@ def rows(run: Run) -> dict[str, Any]:
         members = np.flatnonzero(sample.clusters == cluster)
         nearest = members[np.argsort(distances[members], kind="stable")]
         typical += [sample.rows[at] for at in nearest[: 2 if len(run.detailed) <= 8 else 1]]
-    tiny = set(tiny_clusters(run.counts.sizes, PredictSettings().tiny_cluster))
+    tiny = set(tiny_clusters(run.counts.sizes))
     alone = [row for row in sample.rows if row[PREDICTION] in tiny][:FARTHEST]
     return {
         "typical": _table(run, typical),
@@ -38,14 +36,14 @@ def left_out(run: Run) -> dict[str, Any]:
     return {
         "causes": run.counts.causes.most_common(15),
         "examples": _table(run, run.sample.left_out[:FARTHEST]),
-        "columns": list(run.features.left_out.items())[:60],
+        "columns": list(run.summary["columns_left_out"].items())[:60],
     }
 
 
 def _table(run: Run, records: list[Record]) -> dict[str, Any]:
     features = run.features
     others = [name for name in run.columns if name not in {*features.columns}]
-    names = [*features.identifiers[:1], *features.columns[: _COLUMNS - 3], *others]
+    names = [*run.identifiers[:1], *features.columns[: _COLUMNS - 3], *others]
     names = list(dict.fromkeys([*names, *features.columns]))[:_COLUMNS]
     return {
         "names": names,
@@ -55,7 +53,7 @@ def _table(run: Run, records: list[Record]) -> dict[str, Any]:
                 "cluster": row[PREDICTION],
                 "distance": figure(row[DISTANCE]),
                 "reason": _shorten(row[REASON] or "", 3 * _CHARACTERS),
-                "cells": [_cell(run, row[name], name == features.whole) for name in names],
+                "cells": [_cell(run, row[name], name == features.vector) for name in names],
             }
             for row in records
         ],

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...pipeline.columns.selection import Features
-from ...pipeline.output.digest import Digest
-from ...pipeline.output.sample import Sample
+from ...model.features import Features
+from ..digest import Digest
+from ..sample import Sample
 
 Floats = NDArray[np.float64]
 DETAILED_CLUSTERS = 24
@@ -34,6 +34,7 @@ class Earlier:
 class Run:
     summary: dict[str, Any]
     features: Features
+    identifiers: list[str]
     columns: list[str]  # of the input
     names: list[str]  # one for each coordinate of a centre
     centers: Floats | None  # None if the model has none in the input's units

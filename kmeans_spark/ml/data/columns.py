@@ -1,10 +1,10 @@
-"""Which columns make up a row, as one Spark expression that the decoder understands."""
+"""A DataFrame's columns by their literal names, and the features among them as one expression."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pyspark.ml.linalg import VectorUDT
@@ -13,12 +13,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ...errors import InputError
-from ...model.categories import CategoryDecoder, levels_of
-from ...model.decoding import Census, Decoder
+from ...model.categories import levels_of
+from ...model.features import Features, Options
+from ...model.symbols import Symbols
 from ...text import suggestion
-from ..params import InputOptions
 
-MAX_LEVELS = 1000
+MAX_LEVELS = 1000  # of a category column
+MAX_LENGTH = 10_000_000  # of a sequence
 _SPELLINGS = 3  # of one category, that a column may mix
 _CASE_SENSITIVE = "spark.sql.caseSensitive"
 _FLOAT_EXACT = (T.FloatType, T.ByteType, T.ShortType, T.BooleanType)
@@ -72,99 +73,81 @@ def _numeric(item: T.StructField) -> T.DataType:
     return item.dataType
 
 
-@dataclass(frozen=True)
-class Features:
-    """One Vector or array column, or numeric columns followed by one-hot encoded ones."""
+def expression(features: Features, df: DataFrame) -> Column:
+    """The features as one column, in the form that their decoder takes."""
+    if isinstance(features, Symbols):
+        return _sequences(features, df)
+    if features.vector is not None:
+        return _vector(df, features.vector)
+    numbers = number_array(df, features.numeric)
+    texts = [as_text(df, name).alias(f"text{i}") for i, name in enumerate(features.categorical)]
+    return F.struct(numbers.alias("numbers"), *texts) if texts else numbers
 
-    vector: str | None
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    levels: tuple[tuple[str, ...], ...] = ()  # of each categorical column, as text
 
-    @staticmethod
-    def of(options: InputOptions, levels: Any = ()) -> Features:
-        numeric, categorical = options.featuresCols, options.categoricalCols
-        given = [options.value(numeric), options.value(categorical)]
-        lists = [tuple(names or ()) for names in given]
-        if not any(lists):
-            if options.isSet(numeric) and not options.isSet(options.featuresCol):
-                raise InputError("featuresCols names no columns.")
-            return Features(options.value(options.featuresCol))
-        for name, times in Counter(lists[0] + lists[1]).items():
-            if times > 1:
-                raise InputError(f"Column {name!r} is named as a feature {times} times.")
-        return Features(None, lists[0], lists[1], tuple(map(tuple, levels)))
+def learnt(features: Features, df: DataFrame, options: Options) -> Features:
+    """With the levels that the categorical columns have in `df`, or the sequences' alphabet."""
+    if isinstance(features, Symbols):
+        return _with_alphabet(features, df, options["maxSymbols"], options.get("weightCol"))
+    levels = []
+    for name in features.categorical:
+        texts = df.select(as_text(df, name).alias("level")).dropna().distinct()
+        found = levels_of(row[0] for row in texts.limit(_SPELLINGS * MAX_LEVELS + 1).collect())
+        if not 0 < len(found) <= MAX_LEVELS:
+            amount = f"more than {MAX_LEVELS:,} different" if found else "no"
+            raise InputError(f"Categorical column {name!r} has {amount} values.")
+        levels.append(found)
+    return replace(features, levels=levels)
 
-    def learnt(self, df: DataFrame) -> Features:
-        """With the levels that the categorical columns have in `df`."""
-        levels = []
-        for name in self.categorical:
-            texts = df.select(_text(df, name).alias("level")).dropna().distinct()
-            found = levels_of(row[0] for row in texts.limit(_SPELLINGS * MAX_LEVELS + 1).collect())
-            if not 0 < len(found) <= MAX_LEVELS:
-                amount = f"more than {MAX_LEVELS:,} different" if found else "no"
-                raise InputError(f"Categorical column {name!r} has {amount} values.")
-            levels.append(found)
-        return replace(self, levels=tuple(levels))
 
-    def expression(self, df: DataFrame) -> Column:
-        if self.vector is not None:
-            return _vector(df, self.vector)
-        numbers = number_array(df, self.numeric)
-        if not self.categorical:
-            return numbers
-        texts = (_text(df, name).alias(f"text{i}") for i, name in enumerate(self.categorical))
-        return F.struct(numbers.alias("numbers"), *texts)
+def _with_alphabet(features: Symbols, df: DataFrame, most: int, weight: str | None) -> Symbols:
+    """With the symbols that occur in most sequences, and the greatest length."""
+    sequences = _sequences(features, df).alias("sequence")
+    if weight:
+        number_type(df, weight)
+        df = df.where(column(weight).cast("double") > 0)
+    # Every sequence also gives a null, whose group therefore comes first and sees all lengths.
+    symbols = "explode(concat(array(null), array_distinct(sequence))) as symbol"
+    groups = df.select(sequences).selectExpr(symbols, "size(sequence) as length").groupBy("symbol")
+    counted = groups.agg(F.count("*").alias("rows"), F.max("length").alias("longest"))
+    found = counted.orderBy(F.desc("rows"), "symbol").limit(most + 1).collect()
+    longest = max((row.longest for row in found), default=0)
+    if longest > MAX_LENGTH:
+        raise InputError(f"A sequence has {longest:,} symbols; the limit is {MAX_LENGTH:,}.")
+    alphabet = sorted(row.symbol for row in found[1:])
+    if longest and not alphabet:
+        raise InputError(f"Every symbol in column {features.vector!r} is null.")
+    return replace(features, levels=[alphabet], longest=max(1, longest))
 
-    def decoder(self, plain: Decoder) -> Decoder:
-        """What decodes the expression, given what would for numbers."""
-        return CategoryDecoder(**vars(plain), levels=self.levels) if self.categorical else plain
 
-    def unseen(self, census: Census) -> dict[str, int]:
-        """By category column: the values that were none of its levels."""
-        return {self.categorical[at]: count for at, count in sorted(census.unseen.items())}
+def _sequences(features: Symbols, df: DataFrame) -> Column:
+    name = features.vector or ""
+    kind = field(df, name).dataType
+    if isinstance(kind, T.StringType):
+        return F.array_remove(F.split(column(name), features.pattern), "")
+    if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.IntegralType):
+        return column(name).cast("array<long>")
+    if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.StringType):
+        return column(name)
+    raise InputError(
+        f"Column {name!r} holds {kind.simpleString()}, not sequences: give text, or arrays of "
+        "integers or strings."
+    )
 
-    def names(self, df: DataFrame | None = None, width: int = 0) -> list[str]:
-        """A name for each coordinate. A Vector's come from its ML attributes, if it has them."""
-        if self.vector is None:
-            pairs = zip(self.categorical, self.levels, strict=True)
-            return [*self.numeric, *(f"{name}={level}" for name, found in pairs for level in found)]
-        attributes = self._attributes(df).get("attrs", {}) if df is not None else {}
-        known = {item["idx"]: item.get("name") for group in attributes.values() for item in group}
-        return [known.get(i) or f"{self.vector}[{i}]" for i in range(width)]
 
-    def declared_width(self, df: DataFrame) -> int | None:
-        return self._attributes(df).get("num_attrs") if self.vector else len(self.names())
+def coordinate_names(features: Features, df: DataFrame, width: int) -> list[str]:
+    """A Vector's come from its ML attributes, if it has them."""
+    groups = _attributes(features, df).get("attrs", {}).values()
+    known = {item["idx"]: item.get("name") for group in groups for item in group}
+    return [known.get(i) or name for i, name in enumerate(features.names(width))]
 
-    def _attributes(self, df: DataFrame) -> dict[str, Any]:
-        return field(df, self.vector or "").metadata.get("ml_attr", {})
 
-    def complaint(self, census: Census, width: int | None, weight: str | None, domain: str) -> str:
-        """Why rows are invalid, naming columns and counts."""
-        where = f"column {self.vector!r}" if self.vector else "the features"
-        missing = "null, NaN, infinite or beyond 1e150"
-        if self.vector is None:
-            owners = [*self.numeric]
-            for name, levels in zip(self.categorical, self.levels, strict=True):
-                owners += [name] * len(levels)
-            counts = {owners[at]: count for at, count in census.cells.most_common()}
-            named = [f"{name!r} ({count:,})" for name, count in list(counts.items())[:5]]
-            more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
-            places = f"column{'s' * (len(counts) > 1)} {', '.join(named)}{more}"
-        else:
-            places = where
-        reasons = [
-            (census.incomplete, f"a value that is {missing} in {places}"),
-            (census.problems["null"], f"null in {where}"),
-            (census.problems["ragged"], f"a length other than {width or 'at least 1'} in {where}"),
-            (census.problems["weight"], f"a negative or missing weight in column {weight!r}"),
-            (census.problems["domain"], f"{domain} in {where}"),
-        ]
-        return "; ".join(
-            f"{count:,} {'row has' if count == 1 else 'rows have'} {reason}"
-            for count, reason in reasons
-            if count
-        )
+def declared_width(features: Features, df: DataFrame) -> int | None:
+    """The width, if that is known without reading a row."""
+    return len(features.names()) or _attributes(features, df).get("num_attrs")
+
+
+def _attributes(features: Features, df: DataFrame) -> dict[str, Any]:
+    return field(df, features.vector).metadata.get("ml_attr", {}) if features.vector else {}
 
 
 def number_array(df: DataFrame, names: Sequence[str]) -> Column:
@@ -197,7 +180,7 @@ def _vector(df: DataFrame, name: str) -> Column:
     return column(name).cast(f"array<{element}>")
 
 
-def _text(df: DataFrame, name: str) -> Column:
+def as_text(df: DataFrame, name: str) -> Column:
     return column(field(df, name).name).cast("string")
 
 

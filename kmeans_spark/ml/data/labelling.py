@@ -3,98 +3,69 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_type
 
 from ...engine.failures import portable
-from ...engine.mapped.tasks import spare_the_collector
-from ...engine.partitioning import with_udf_inputs
+from ...engine.spark_compat import scalar_udf, with_udf_inputs
 from ...errors import InputError
-from ...model.decoding import Census, Decoder
-from ...rows import Array, Matrix
-from .columns import Features
+from ...model.categories import UNSEEN, codes
+from ...model.features import Features
+from ...model.predictor import Predictor
+from .columns import as_text, declared_width, expression, width_of
 
-OUTPUTS = f"kmeans_{uuid.uuid4().hex}"  # a name that no input has
-# By Spark's name: the Arrow type of an output column.
-_TYPES = {
-    "int": pa.int32(),
-    "double": pa.float64(),
-    "boolean": pa.bool_(),
-    "array<int>": pa.list_(pa.int32()),
-    "array<double>": pa.list_(pa.float64()),
-}
+_OUTPUTS = f"kmeans_{uuid.uuid4().hex}"  # a name that no input has
 
 
-@dataclass(frozen=True)
-class Labeller:
-    """Turns a column of features into a struct of outputs, with nulls for invalid rows."""
-
-    features: Features
-    decoder: Decoder
-    strict: bool
-    domain: str
-    score: Callable[[Matrix], dict[str, Array]]
-    outputs: dict[str, str]  # the Spark type of each key that `score` returns
-
-    def __call__(self, values: Any) -> Any:
-        census = Census()
-        rows, places = self.decoder(values, census)
-        if census.invalid and self.strict:
-            complaint = self.features.complaint(census, self.decoder.width, None, self.domain)
-            raise InputError(
-                f"In a batch of {census.rows:,}, {complaint}. "
-                'Fix the data, or set handleInvalid="skip" or "impute".'
-            )
-        found = self.score(rows) if len(places) else {}
-        source = np.full(len(values), -1)
-        source[places] = np.arange(len(places))
-        indices = pa.array(source, mask=source < 0)
-        columns = [
-            _arrow(found.get(key), _TYPES[kind]).take(indices) for key, kind in self.outputs.items()
-        ]
-        return pa.StructArray.from_arrays(columns, list(self.outputs))
-
-    def applied(self, df: DataFrame) -> DataFrame:
-        """The rows, with the struct of outputs as the column OUTPUTS."""
-        rows = with_udf_inputs(df, {OUTPUTS: self.features.expression(df)})
-        schema = ", ".join(f"`{key}` {kind}" for key, kind in self.outputs.items())
-        if hasattr(F, "arrow_udf"):
-            udf = F.arrow_udf(portable(partial(_in_worker, self)), schema)
-        else:
-            label = partial(self._through_pandas, to_arrow_type(rows.schema[OUTPUTS].dataType))
-            udf = F.pandas_udf(portable(partial(_in_worker, label)), schema)  # type: ignore[attr-defined]
-        return rows.withColumn(OUTPUTS, udf(F.col(OUTPUTS)))
-
-    def _through_pandas(self, kind: Any, values: Any) -> Any:
-        """Before Spark 4.1, a scalar UDF's batches come and go as pandas objects."""
-        return pa.RecordBatch.from_struct_array(self(_from_pandas(values, kind))).to_pandas()
+def labelled(
+    predictor: Predictor, df: DataFrame, names: Mapping[str, str] | None = None
+) -> DataFrame:
+    """The rows with more columns: the outputs in `names`, or those that the options ask for."""
+    names = predictor.columns() if names is None else names
+    taken = [name.lower() for name in df.columns]
+    for name in names.values():
+        if name.lower() in taken:
+            raise InputError(f"Column {name!r} already exists: name the output otherwise.")
+        taken.append(name.lower())
+    if not names:
+        return df
+    rows = with_udf_inputs(df, {_OUTPUTS: expression(predictor.features, df)})
+    schema = ", ".join(f"`{key}` {kind}" for key, kind in predictor.types(names).items())
+    udf = scalar_udf(partial(predictor.label, keys=list(names)), rows.schema[_OUTPUTS], schema)
+    added = {name: F.col(_OUTPUTS)[key] for key, name in names.items()}
+    return rows.withColumn(_OUTPUTS, udf).withColumns(added).drop(_OUTPUTS)
 
 
-def _from_pandas(values: Any, kind: Any) -> Any:
-    if not pa.types.is_struct(kind):
-        return pa.array(values, kind, from_pandas=True)
-    parts = [_from_pandas(values[each.name], each.type) for each in kind]
-    return pa.StructArray.from_arrays(parts, list(values), mask=parts[0].is_null())
+def check_width(predictor: Predictor, df: DataFrame) -> None:
+    """Refuse now, in a short error, a column in which no row has the model's width."""
+    features, wanted = predictor.features, len(predictor.fitted.space.names)
+    if features.reads_text:
+        return
+    width = declared_width(features, df)
+    if width is None and features.vector and not df.isStreaming:
+        widths = df.select(width_of(df, features.vector).alias("width"))
+        first = {row[0] for row in widths.head(5)} - {None, -1}  # -1 is null's, without ANSI
+        if first and wanted not in first and not widths.where(F.col("width") == wanted).head():
+            width = max(first)
+    if width is not None:
+        predictor.check_width(width, f"Column {features.vector!r}" if features.vector else "A row")
 
 
-def _in_worker(label: Callable[[Any], Any], values: Any) -> Any:
-    labelled = label(values)
-    spare_the_collector()
-    return labelled
+def unseen(features: Features, df: DataFrame) -> dict[str, int]:
+    found = {}
+    for name, levels in zip(features.categorical, features.levels, strict=False):
+        texts = df.groupBy(as_text(df, name).alias("text")).count()
+        counts = texts.mapInArrow(portable(partial(_count_unseen, levels)), "count long")
+        found[name] = sum(row[0] for row in counts.collect())
+    return {name: count for name, count in found.items() if count}
 
 
-def _arrow(values: Array | None, kind: Any) -> Any:
-    if values is None:
-        return pa.array([], kind)
-    if values.ndim == 1:
-        return pa.array(values, kind)
-    offsets = pa.array(np.arange(len(values) + 1, dtype=np.int32) * values.shape[1])
-    return pa.ListArray.from_arrays(offsets, pa.array(values.reshape(-1), kind.value_type))
+def _count_unseen(levels: Sequence[str], batches: Iterable[Any]) -> Iterator[Any]:
+    for batch in batches:
+        counts = batch["count"].to_numpy()[codes(batch["text"], levels) == UNSEEN]
+        yield pa.record_batch([[int(counts.sum())]], ["count"])

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from ...engine.partitioning import is_remote
+from ...engine.spark_compat import is_remote
 from ...errors import InputError
-from ...rows import Array, Matrix
 
 MAX_WIDTH = "spark.kmeans.maxWidth"
 MAX_CENTER_VALUES = "spark.kmeans.maxCenterValues"
@@ -20,20 +18,15 @@ _REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits
 
 @dataclass(frozen=True)
 class SizeLimits:
-    """Stands in for a distance's domain check, so that it sees each batch before it is stored."""
-
     width: int
     values: int
     centres: int
     asked_by: str  # the options behind `centres`
-    outside: Callable[[Matrix], Array | None]
 
     @staticmethod
-    def of(
-        df: DataFrame, asked: tuple[int, str], outside: Callable[[Matrix], Array | None]
-    ) -> SizeLimits:
+    def of(df: DataFrame, asked: tuple[int, str]) -> SizeLimits:
         values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if is_remote(df) else VALUES)
-        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked, outside)
+        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked)
 
     def check(self, width: int) -> None:
         if width > self.width:
@@ -48,10 +41,6 @@ class SizeLimits:
                 f"fewer, or raise {MAX_CENTER_VALUES} together with spark.driver.memory and "
                 "spark.driver.maxResultSize."
             )
-
-    def __call__(self, rows: Matrix) -> Array | None:
-        self.check(rows.shape[1])
-        return self.outside(rows)
 
 
 def setting(df: DataFrame, name: str, default: int) -> int:

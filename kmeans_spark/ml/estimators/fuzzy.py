@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ...algorithms.variants.soft import Fuzzy
+from ...model.kinds.soft import FuzzyCentres
 from ..data.training import Training
-from ..model import Output
+from ..model import ClusterModel
 from ..options import Option, option
-from .soft import BlendedClusterer, BlendedModel, BlendedOptions
+from .soft import BlendedClusterer, BlendedOptions
 
 
 class FuzzyOptions(BlendedOptions):
@@ -18,19 +19,17 @@ class FuzzyOptions(BlendedOptions):
     )
 
     def _family(self) -> Fuzzy:
-        return Fuzzy(self._distance(), self.value(self.m))
+        return Fuzzy(self.distance(), self.value(self.m))
 
 
-class FuzzyCMeansModel(BlendedModel, FuzzyOptions):
+class FuzzyCMeansModel(ClusterModel, FuzzyOptions):
     """The centres that `FuzzyCMeans` found."""
 
-    def _outputs(self) -> dict[str, Output]:
-        shares = Output(self.value(self.membershipCol), "array<double>")
-        return super()._outputs() | {"shares": shares}
+    kind = FuzzyCentres
 
 
 class FuzzyCMeans(BlendedClusterer[FuzzyCMeansModel], FuzzyOptions):
     """Fuzzy c-means. The training cost is the sum of membership^m times squared distance."""
 
-    def _train(self, data: Training) -> FuzzyCMeansModel:
-        return self._blended(FuzzyCMeansModel, data)[0]
+    def train(self, data: Training) -> FuzzyCMeansModel:
+        return self._blended(FuzzyCMeansModel, data)

@@ -51,25 +51,25 @@ class ISODATAModel(ClusterModel, ISODATAOptions):
 class ISODATA(Clusterer[ISODATAModel], ISODATAOptions):
     """Splits by spread, merges by distance and discards small clusters, until none applies."""
 
-    def _check(self) -> None:
+    def check(self) -> None:
         k, most = self.value(self.k), self.value(self.kMax)
         if k and k > most and self.isSet(self.kMax):
             raise InputError(f"k is {k:,}, more than kMax, which is {most:,}.")
 
-    def _centres_asked(self) -> tuple[int, str]:
+    def centres_asked(self) -> tuple[int, str]:
         if self.isSet(self.kMax):
             return self.value(self.kMax), "kMax"
         return self.value(self.k) or 1, "k"
 
-    def _train(self, data: Training) -> ISODATAModel:
+    def train(self, data: Training) -> ISODATAModel:
         k, most = self.value(self.k), self.value(self.kMax)
         if k and not self.isSet(self.kMax):
             most = max(most, 2 * k)
         most = min(most, data.most_centres)
         given = {rule: self.getOrDefault(name) for name, rule in _RULES.items() if self.isSet(name)}
         rounds, seed = self.value(self.maxRounds), self.value(self.seed)
-        plan = Isodata(k, most, rounds, given, self._stop(), seed)
-        run, k, rules = plan.fit(data.rows, self._distance(), self._watch(data), data.most_centres)
-        model = self._model(ISODATAModel, data, run)
+        plan = Isodata(k, most, rounds, given, self.stop_rule(), seed)
+        run, k, rules = plan.fit(data.rows, self.distance(), self.watcher(data), data.most_centres)
+        model = self.model(ISODATAModel, data, run)
         model._setDefault(k=k, **{name: getattr(rules, rule) for name, rule in _RULES.items()})
         return model

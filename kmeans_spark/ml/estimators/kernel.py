@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-import numpy as np
-
-from ...algorithms.columns import UsedColumns
 from ...algorithms.fit import fit
-from ...algorithms.seeding.cells import affordable, cells
+from ...algorithms.variants.cells import affordable, cells
 from ...algorithms.variants.nystrom import KERNELS, Kernel, Nystrom, embed
 from ...algorithms.variants.spectral import lost_cost, principal_map, spectral_map, usual_bandwidth
-from ...distances import Distance
 from ...errors import InputError
-from ...rows import Array, Block, Matrix, Rows
+from ...model.kinds.kernel import KernelCentres
+from ...rows import Array, Rows
 from ..base import Clusterer
 from ..data.training import Training
-from ..model import ClusterModel, Score
+from ..model import ClusterModel
 from ..options import Option, option
 from ..params import CountOptions, InputOptions, LoopOptions, SeedingOptions
 
@@ -60,62 +55,33 @@ class KernelOptions(CountOptions, SeedingOptions, LoopOptions, InputOptions):
 class KernelKMeansModel(ClusterModel, KernelOptions):
     """Landmarks, their map into the kernel's feature space, and centres there."""
 
-    _map: Nystrom
-
-    def clusterCenters(self) -> list[Array]:
-        raise InputError(
-            "Kernel k-means has no centres in the input's units; see featureSpaceCenters()."
-        )
+    kind = KernelCentres
+    fitted: KernelCentres
 
     def featureSpaceCenters(self) -> list[Array]:
-        return list(self._centres.copy())
+        return list(self.fitted.centres.copy())
 
     def landmarks(self) -> list[Array]:
         """In the input's units."""
-        return list(self._space.scaling.invert(self._map.landmarks.copy()))
-
-    def _scorer(self, wanted: frozenset[str]) -> Score:
-        return partial(_score, self._map, self._distance(), self._centres, "distance" in wanted)
-
-    def _widen(self, columns: UsedColumns) -> None:
-        self._map = replace(self._map, landmarks=columns.widened(self._map.landmarks))
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | vars(self._map) | {"kernel": vars(self._map.kernel)}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        parts = (state[name] for name in ("landmarks", "projection", "normalised"))
-        self._map = Nystrom(Kernel(**state["kernel"]), *parts)
-
-
-def _score(
-    nystrom: Nystrom, distance: Distance, centres: Array, measured: bool, rows: Matrix
-) -> dict[str, Array]:
-    block = Block.of(nystrom(rows))
-    found = {"prediction": distance.assign(block, centres, {})}
-    if measured:
-        costs = distance.costs(block, centres, found["prediction"])
-        found["distance"] = np.sqrt(costs + nystrom.residuals(rows, block.rows))
-    return found
+        return list(self.fitted.space.scaling.invert(self.fitted.nystrom.landmarks.copy()))
 
 
 class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
     """K-means in a kernel's feature space, through Nystrom landmarks. It finds curved clusters."""
 
-    def _check(self) -> None:
+    def check(self) -> None:
         k, count = self.value(self.k), self.value(self.numLandmarks)
         if self.value(self.kernel) != "rbf" and self.isSet("normalized") and self.getNormalized():
             raise InputError("normalized needs the rbf kernel: a polynomial is no affinity.")
         if k > (count if self.isSet("numLandmarks") else MAX_LANDMARKS):
             raise InputError(f"k is {k:,}, and numLandmarks must be at least that.")
 
-    def _centres_asked(self) -> tuple[int, str]:
+    def centres_asked(self) -> tuple[int, str]:
         if self.isSet(self.numLandmarks):
             return self.value(self.numLandmarks), "numLandmarks"
         return self.value(self.k), "k"
 
-    def _derived_width(self) -> int:
+    def derived_width(self) -> int:
         return self.value(self.k) if self._spectral else self._rank
 
     @property
@@ -126,18 +92,17 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
     def _rank(self) -> int:
         return self.value(self.rank) or max(64, 4 * self.value(self.k))
 
-    def _train(self, data: Training) -> KernelKMeansModel:
+    def train(self, data: Training) -> KernelKMeansModel:
         nystrom = self._nystrom(data.rows, data.most_centres)
         points = data.rows.derive(embed, nystrom)
-        plan = self._seeded_plan(self.value(self.k), self.value(self.seed), self._stop())
-        run = fit(points, self._distance(), plan, None, self._watch(data))
+        plan = self.seeded_plan(self.value(self.k), self.value(self.seed), self.stop_rule())
+        run = fit(points, self.distance(), plan, None, self.watcher(data))
         lost = lost_cost(data.rows, points, nystrom)
         history = tuple(record | {"cost": record["cost"] + lost} for record in run.history)
-        model = self._model(KernelKMeansModel, data, replace(run, history=history))
-        model._map = nystrom
+        model = self.model(KernelKMeansModel, data, replace(run, history=history), nystrom=nystrom)
         model._setDefault(bandwidth=nystrom.kernel.bandwidth, normalized=nystrom.normalised)
         model.summary.trainingCost += lost
-        model.summary._note_shortfall(plan.k, "the kernel tells no more rows apart")
+        model.summary.note_shortfall(plan.k, "the kernel tells no more rows apart")
         return model
 
     def _nystrom(self, rows: Rows, most: int) -> Nystrom:
@@ -145,7 +110,7 @@ class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
         count, bandwidth = self.value(self.numLandmarks), self.value(self.bandwidth)
         if not self.isSet(self.numLandmarks):
             count = min(MAX_LANDMARKS, most, max(affordable(rows, count), 4 * k))
-        landmarks, weights = cells(rows, self._distance(), count, (seed, "landmarks"))
+        landmarks, weights = cells(rows, self.distance(), count, (seed, "landmarks"))
         if self._spectral:
             return spectral_map(landmarks, weights, k, bandwidth, seed)
         bandwidth = bandwidth or usual_bandwidth(name, landmarks, weights)

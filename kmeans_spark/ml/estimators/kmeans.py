@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import math
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ...algorithms.choose_k.recommend import Judge
+from ...algorithms.choose_k.sweep import sweep
 from ...algorithms.fit import fit
+from ...algorithms.metrics.variance import Partition
 from ...algorithms.numbering import following
 from ...algorithms.per_cluster import numbered
 from ...algorithms.variants.merge_and_drop import Limits, within
 from ...algorithms.variants.trimmed import CutTally, Trimmed
 from ...algorithms.variants.trimmed_fit import fit_trimmed
-from ...rows import Array, Matrix
+from ...model.kinds.centres import Means
 from ..data.training import Training
-from ..model import Output, Score
-from ..nearest import NearestOptions, RankingModel, with_output
+from ..model import ClusterModel
 from ..options import Option, option
+from ..params import NearestOptions
 from ..warm_start import CentreClusterer, CentreOptions
 
 
@@ -53,46 +55,26 @@ class KMeansOptions(CentreOptions, NearestOptions):
     )
 
 
-class KMeansModel(RankingModel, KMeansOptions):
+class KMeansModel(ClusterModel, KMeansOptions):
     """The centres that `KMeans` found."""
 
-    _cut: float | None = None
+    kind = Means
+    fitted: Means
 
     @property
     def outlierDistance(self) -> float | None:
         """After a trimmed fit, the distance to its centre beyond which a row is an outlier."""
-        return self._cut
-
-    def _outputs(self) -> dict[str, Output]:
-        name = None if self._cut is None else self.value(self.outlierCol)
-        return super()._outputs() | {"outlier": Output(name, "boolean")}
-
-    def _scorer(self, wanted: frozenset[str]) -> Score:
-        if "outlier" not in wanted:
-            return super()._scorer(wanted)
-        beyond = partial(_beyond, math.inf if self._cut is None else self._cut)
-        return partial(with_output, super()._scorer(wanted | {"distance"}), "outlier", beyond)
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | ({} if self._cut is None else {"cut": self._cut})
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._cut = state.get("cut")
-
-
-def _beyond(cut: float, _: Matrix, found: dict[str, Array]) -> Array:
-    return found["distance"] > cut * (1 + 1e-12)  # The row at the cut may round otherwise now.
+        return self.fitted.cut
 
 
 class KMeans(CentreClusterer[KMeansModel], KMeansOptions):
     """K-means with k-means|| seeding, a search by swapping centres, and Lloyd's iteration."""
 
-    def _train(self, data: Training) -> KMeansModel:
-        rows, distance, given = data.rows, self._distance(), self._given(data)
-        plan, watch, family = self._plan(given), self._watch(data), distance
-        if share := self.value(self.trim):
-            family = Trimmed(distance, share)
+    def train(self, data: Training) -> KMeansModel:
+        rows, distance, given = data.rows, self.distance(), self.start(data)
+        plan, watch, share = self.plan(given), self.watcher(data), self.value(self.trim)
+        family = Trimmed(distance, share) if share else distance
+        if isinstance(family, Trimmed):
             run = fit_trimmed(rows, family, plan, given, watch)
         else:
             run = fit(rows, distance, plan, given, watch)
@@ -104,7 +86,22 @@ class KMeans(CentreClusterer[KMeansModel], KMeansOptions):
         cut = run.tally.cut.limit if isinstance(run.tally, CutTally) else None
         if share or limits != Limits() or not distance.averaged:
             run = numbered(rows, family, run, given is not None)
-        model = self._centre_model(KMeansModel, data, run, given, found)
-        if cut is not None:
-            model._cut = float(distance.distances(np.asarray(cut)))
-        return model
+        cut = None if cut is None else float(distance.distances(np.asarray(cut)))
+        return self.centre_model(KMeansModel, data, run, given, found, cut=cut)
+
+    def sweep(
+        self, data: Training, judge: Judge, ks: Sequence[int] | None
+    ) -> Iterator[tuple[KMeansModel, Partition | None]]:
+        """In shared passes, unless a fit is more than the loop."""
+        beyond = self.getTrim() or self.getMinClusterSize() or self.getMergeDistance()
+        if beyond or type(self).train is not KMeans.train:
+            yield from super().sweep(data, judge, ks)
+            return
+        distance, watch = self.distance(), self.watcher(data)
+        watch = replace(watch, fingerprint=f"{watch.fingerprint} for k in {ks}")
+        for run in sweep(data.rows, judge, distance, self.plan(), ks, watch, data.most_centres):
+            model = self.at(len(run.centres)).centre_model(KMeansModel, data, run, None)
+            yield (
+                model,
+                Partition.of(run.tally, run.centres) if distance.partition_is_exact else None,
+            )

@@ -42,15 +42,15 @@ class LBGModel(ClusterModel, LBGOptions):
 class LBG(Clusterer[LBGModel], LBGOptions):
     """Doubles the centres by perturbation, up to any size or down to a target distortion."""
 
-    def _train(self, data: Training) -> LBGModel:
+    def train(self, data: Training) -> LBGModel:
         target = self.value(self.targetDistortion) or 0.0
         open_ended = target and not self.isSet(self.k)
         k = min(_OPEN_SIZE, data.most_centres) if open_ended else self.value(self.k)
         step, refine = self.value(self.perturbation), bool(self.value(self.refine))
-        codebook = Codebook(k, target, step, refine, self._stop(), self.value(self.seed))
-        run = codebook.fit(data.rows, self._distance(), self._watch(data))
-        model, size = self._model(LBGModel, data, run), len(run.centres)
-        model.notes["distortion"] = mean_cost(data.rows, self._distance(), run)
+        codebook = Codebook(k, target, step, refine, self.stop_rule(), self.value(self.seed))
+        run = codebook.fit(data.rows, self.distance(), self.watcher(data))
+        model, size = self.model(LBGModel, data, run), len(run.centres)
+        model.notes["distortion"] = mean_cost(data.rows, self.distance(), run)
         if not self.isSet(self.k):
             model._setDefault(k=size)
         if target and model.distortion > target:
@@ -59,5 +59,5 @@ class LBG(Clusterer[LBGModel], LBGOptions):
                 f" {target:.4g}. Raise {MAX_CENTER_VALUES if k == data.most_centres else 'k'}."
             )
         if not target:
-            model.summary._note_shortfall(k, "there are no more distinct rows")
+            model.summary.note_shortfall(k, "there are no more distinct rows")
         return model

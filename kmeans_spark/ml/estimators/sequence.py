@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from ...algorithms.variants.hmm import HiddenMarkov
 from ...algorithms.variants.hmm_fit import fit_sequences
 from ...errors import InputError
+from ...model.features import Features
+from ...model.kinds.sequence import MarkovModels
 from ...model.space import Space
-from ...rows import Array, Matrix
+from ...model.symbols import Symbols
+from ...rows import Array
 from ..base import Clusterer
-from ..data.labelling import Labeller
-from ..data.symbols import Symbols
 from ..data.training import Training
-from ..model import ClusterModel, Output, Score
+from ..model import ClusterModel
 from ..options import Option, option
 from ..params import InputOptions, LoopOptions
 
@@ -33,7 +31,6 @@ class SequenceOptions(LoopOptions, InputOptions):
     )
     symbolSeparator: Option[str | None] = option(
         default=None,
-        kind=str,
         doc="What separates the symbols in a text column. Without it, each character is a symbol.",
     )
     maxSymbols: Option[int] = option(
@@ -57,111 +54,51 @@ class SequenceOptions(LoopOptions, InputOptions):
     )
     scaling: Option[str] = option(default="none", choices=("none",), doc="Symbols have no scale.")
     logLikelihoodCol: Option[str | None] = option(
-        default=None, kind=str, doc="An output column for the log-likelihood under every model."
+        default=None, doc="An output column for the log-likelihood under every model."
     )
 
-    def _symbols(self) -> Symbols:
-        names = self.value(self.featuresCols) or [self.value(self.featuresCol)]
-        if len(names) > 1 or self.value(self.categoricalCols):
-            raise InputError("Sequences come from one column: name it in featuresCol.")
-        return Symbols(
-            names[0],
-            separator=self.value(self.symbolSeparator),
-            most=self.value(self.maxSymbols),
-            weight=self.value(self.weightCol),
-        )
+    def features(self) -> Features:
+        return Symbols.of(self.values())
 
 
 class SequenceKMeansModel(ClusterModel, SequenceOptions):
     """A hidden Markov model for each cluster. A distance is -log-likelihood per symbol."""
 
+    kind = MarkovModels
+    fitted: MarkovModels
+
     @property
     def alphabet(self) -> list[Any]:
         """The symbols, in the order of the emission probabilities."""
-        return list(self._space.levels[0])
+        return list(self.fitted.space.levels[0])
 
     @property
     def startProbabilities(self) -> Array:
         """Shaped (k, states)."""
-        return self._family().parts(self._centres)[0].copy()
+        return self.fitted.family.parts(self.fitted.centres)[0].copy()
 
     @property
     def transitionProbabilities(self) -> Array:
         """Shaped (k, from, to)."""
-        return self._family().parts(self._centres)[1].copy()
+        return self.fitted.family.parts(self.fitted.centres)[1].copy()
 
     @property
     def emissionProbabilities(self) -> Array:
         """Shaped (k, states, symbols)."""
-        return self._family().parts(self._centres)[2].copy()
-
-    def clusterCenters(self) -> list[Array]:
-        raise InputError(
-            "The centres are hidden Markov models; see startProbabilities, "
-            "transitionProbabilities and emissionProbabilities."
-        )
-
-    def predict(self, value: Any) -> int | None:
-        """The cluster of one string or list of symbols; None if it is empty and skipped."""
-        return self._one(value, "prediction", "int")
+        return self.fitted.family.parts(self.fitted.centres)[2].copy()
 
     def logLikelihoods(self, value: Any) -> list[float] | None:
-        """Of one sequence, under every model."""
-        return self._one(value, "logLikelihood", "array<double>")
-
-    def _one(self, value: Any, key: str, kind: str) -> Any:
-        symbols = self._symbols().split(value) if isinstance(value, str) else value
-        texts = None if symbols is None else [None if s is None else str(s) for s in symbols]
-        column = pa.array([texts], pa.list_(pa.string()))
-        return self._labeller({key: kind})(column).field(key)[0].as_py()
-
-    def _family(self) -> HiddenMarkov:
-        # From the centres' own width, s + s * s + s * symbols, whatever numStates is set to later.
-        line = len(self.alphabet) + 1
-        states = round(((line**2 + 4 * self._centres.shape[1]) ** 0.5 - line) / 2)
-        return HiddenMarkov(states, line - 1)
-
-    def _outputs(self) -> dict[str, Output]:
-        extra = Output(self.value(self.logLikelihoodCol), "array<double>")
-        return super()._outputs() | {"logLikelihood": extra}
-
-    def _scorer(self, wanted: frozenset[str]) -> Score:
-        return partial(_score, self._family(), self._centres, wanted)
-
-    def _labeller(self, outputs: dict[str, str]) -> Labeller:
-        features = replace(self._symbols(), levels=(tuple(self.alphabet),))
-        strict, score = self.value(self.handleInvalid) == "error", self._scorer(frozenset(outputs))
-        return Labeller(features, features.decoder(), strict, "", score, outputs)
-
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        return self._labelled(dataset)
-
-
-def _score(
-    family: HiddenMarkov, centres: Array, wanted: frozenset[str], rows: Matrix
-) -> dict[str, Array]:
-    labels, best, tables = [], [], []
-    for table in family.tables(rows, centres):
-        labels.append(table.argmax(axis=1))
-        best.append(table.max(axis=1))
-        tables.append(table if "logLikelihood" in wanted else table[:0].copy())
-    return {
-        "prediction": np.concatenate(labels).astype(np.int32),
-        "distance": -np.concatenate(best) / np.diff(rows.indptr),
-        "logLikelihood": np.concatenate(tables),
-    }
+        """Of one string or list of symbols, under every model."""
+        return self.predictor().one(value, "logLikelihood")
 
 
 class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):
     """K-means for sequences: each goes to the hidden Markov model most likely to have made it."""
 
-    def _features(self) -> Symbols:
-        return self._symbols()
+    def prepared(self, data: Training) -> Training:
+        return data  # Columns are positions here, so none is left out.
 
-    def _fitted(self, data: Training) -> SequenceKMeansModel:
-        return self._train(data)  # Columns are positions here.
-
-    def _train(self, data: Training) -> SequenceKMeansModel:
+    def train(self, data: Training) -> SequenceKMeansModel:
         k, alphabet = self.value(self.k), list(data.space.levels[0])
         family = HiddenMarkov(self.value(self.numStates), len(alphabet))
         if (size := k * family.states * (family.states + family.symbols)) > MAX_PARAMETERS:
@@ -170,11 +107,13 @@ class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):
                 "Lower k, numStates or maxSymbols."
             )
         seed, tries = self.value(self.seed), self.value(self.nInit)
-        run = fit_sequences(data.rows, family, k, seed, tries, self._stop(), self._watch(data))
+        run = fit_sequences(data.rows, family, k, seed, tries, self.stop_rule(), self.watcher(data))
         # Statistics by position mean nothing here, and can be very long.
         space = Space(data.space.names[:1], np.zeros(1), np.zeros(1), levels=[alphabet])
-        model = self._model(SequenceKMeansModel, replace(data, space=space), run)
-        model.summary._note_shortfall(k, "no sequence chose another")
+        model = self.model(
+            SequenceKMeansModel, replace(data, space=space), run, states=family.states
+        )
+        model.summary.note_shortfall(k, "no sequence chose another")
         remarks = model.summary.messages
         if len(alphabet) == self.value(self.maxSymbols):
             remarks.append(f"Only the {len(alphabet):,} commonest symbols are used (maxSymbols).")

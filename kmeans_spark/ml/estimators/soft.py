@@ -1,25 +1,22 @@
-"""Fuzzy c-means and soft k-means: every row belongs to every cluster in some measure."""
+"""Soft k-means, and what it shares with fuzzy c-means: a row has a share in every cluster."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
-
-import numpy as np
 
 from ...algorithms.lloyd import Run
 from ...algorithms.variants.after_search import fit_after_search, presettled
 from ...algorithms.variants.soft import Blended, Mixture
 from ...distances import DISTANCES, Distance
 from ...errors import InputError
-from ...rows import Array, Block, Matrix
+from ...model.kinds.soft import MixtureCentres
+from ...rows import Array
 from ..data.training import Training
-from ..model import Output, Score
-from ..nearest import NearestOptions, RankingModel, with_output
+from ..model import ClusterModel
 from ..options import Option, option
-from ..params import CountOptions, LoopOptions
+from ..params import CountOptions, LoopOptions, NearestOptions
 from ..warm_start import CentreClusterer, CentreOptions
 
 
@@ -32,8 +29,8 @@ class BlendedOptions(CentreOptions, NearestOptions):
     @abstractmethod
     def _family(self) -> Blended: ...
 
-    def _distance(self) -> Distance:
-        distance = super()._distance()
+    def distance(self) -> Distance:
+        distance = super().distance()
         if not distance.averaged:
             names = ", ".join(name for name, kind in DISTANCES.items() if kind.averaged)
             raise InputError(
@@ -43,34 +40,20 @@ class BlendedOptions(CentreOptions, NearestOptions):
         return distance
 
 
-class BlendedModel(RankingModel, BlendedOptions):
-    """The prediction is the nearest centre, which has the largest share."""
-
-    def _parameters(self) -> Array:
-        """The centres as the family takes them."""
-        return self._centres
-
-    def _scorer(self, wanted: frozenset[str]) -> Score:
-        if "shares" not in wanted:
-            return super()._scorer(wanted)
-        shares = partial(_shares, self._family(), self._parameters())
-        return partial(with_output, super()._scorer(wanted), "shares", shares)
-
-
-def _shares(family: Blended, parameters: Array, points: Matrix, _: dict[str, Array]) -> Array:
-    return family.memberships(Block.of(points), parameters)
-
-
-B = TypeVar("B", bound=BlendedModel)
+B = TypeVar("B", bound=ClusterModel)
 
 
 class BlendedClusterer(CentreClusterer[B], BlendedOptions):
     def _start(self, hard: Run) -> Array:
         return hard.centres
 
-    def _blended(self, kind: type[B], data: Training) -> tuple[B, Run]:
-        given, family = self._given(data), self._family()
-        plan, watch = self._plan(given), self._watch(data)
+    def _parts(self, run: Run) -> dict[str, Any]:
+        """What was fitted beside the centres."""
+        return {}
+
+    def _blended(self, kind: type[B], data: Training) -> B:
+        given, family = self.start(data), self._family()
+        plan, watch = self.plan(given), self.watcher(data)
         rows, distance = data.rows, family.distance
 
         def start(hard: Run) -> Array:
@@ -78,13 +61,13 @@ class BlendedClusterer(CentreClusterer[B], BlendedOptions):
 
         run = fit_after_search(rows, distance, family, start, plan, given, watch)
         plain = replace(run, step=replace(run.step, centres=family.points(run.centres)))
-        model = self._centre_model(kind, data, plain, given)
+        model = self.centre_model(kind, data, plain, given, **self._parts(run))
         if empty := model.summary.clusterSizes.count(0):
             model.summary.messages.append(
                 f"{empty:,} of the centres are nearest to no row. They may have run together: "
                 "make the clusters less soft."
             )
-        return model, run
+        return model
 
 
 class SoftOptions(BlendedOptions):
@@ -101,33 +84,19 @@ class SoftOptions(BlendedOptions):
     )
 
     def _family(self) -> Mixture:
-        return Mixture(self._distance(), self.value(self.stiffness))
+        return Mixture(self.distance(), self.value(self.stiffness))
 
 
-class SoftKMeansModel(BlendedModel, SoftOptions):
+class SoftKMeansModel(ClusterModel, SoftOptions):
     """The mixture that `SoftKMeans` found."""
 
-    _stiffness = 1.0
+    kind = MixtureCentres
+    fitted: MixtureCentres
 
     @property
     def fittedStiffness(self) -> float:
         """As given or as estimated, in the units after scaling."""
-        return self._stiffness
-
-    def _parameters(self) -> Array:
-        stiffness = self.value(self.stiffness) or self._stiffness
-        return np.column_stack([self._centres, np.full(self.numClusters, stiffness)])
-
-    def _outputs(self) -> dict[str, Output]:
-        shares = Output(self.value(self.probabilityCol), "array<double>")
-        return super()._outputs() | {"shares": shares}
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"stiffness": self._stiffness}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._stiffness = state["stiffness"]
+        return self.fitted.stiffness
 
 
 class SoftKMeans(BlendedClusterer[SoftKMeansModel], SoftOptions):
@@ -137,7 +106,8 @@ class SoftKMeans(BlendedClusterer[SoftKMeansModel], SoftOptions):
         weight = float(hard.tally.weights.sum())
         return self._family().stiffened(hard.centres, hard.cost, weight)
 
-    def _train(self, data: Training) -> SoftKMeansModel:
-        model, run = self._blended(SoftKMeansModel, data)
-        model._stiffness = float(run.centres[:, -1].max())
-        return model
+    def train(self, data: Training) -> SoftKMeansModel:
+        return self._blended(SoftKMeansModel, data)
+
+    def _parts(self, run: Run) -> dict[str, Any]:
+        return {"stiffness": float(run.centres[:, -1].max())}

@@ -27,20 +27,20 @@ class XMeansModel(ClusterModel, XMeansOptions):
 class XMeans(Clusterer[XMeansModel], XMeansOptions):
     """Splits clusters from `kMin` up to `kMax`, and keeps the clustering of the best BIC."""
 
-    def _check(self) -> None:
+    def check(self) -> None:
         least, most = self.value(self.kMin), self.value(self.kMax)
         if least > most:
             raise InputError(f"kMin is {least:,}, more than kMax, which is {most:,}.")
 
-    def _centres_asked(self) -> tuple[int, str]:
+    def centres_asked(self) -> tuple[int, str]:
         name = "kMax" if self.isSet(self.kMax) else "kMin"
         return self.getOrDefault(name), name
 
-    def _train(self, data: Training) -> XMeansModel:
+    def train(self, data: Training) -> XMeansModel:
         least, most = self.value(self.kMin), min(self.value(self.kMax), data.most_centres)
-        search = Search(least, most, self._stop(), self.value(self.seed))
-        run, bic = search.fit(data.rows, self._distance(), self._watch(data))
-        model, k = self._model(XMeansModel, data, run), len(run.centres)
+        search = Search(least, most, self.stop_rule(), self.value(self.seed))
+        run, bic = search.fit(data.rows, self.distance(), self.watcher(data))
+        model, k = self.model(XMeansModel, data, run), len(run.centres)
         model.notes["bic"] = bic
         if k < least:
             model.summary.messages.append(

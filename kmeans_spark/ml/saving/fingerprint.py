@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...algorithms.checkpoints import CHECKPOINT_FORMAT
-from .storage import Storable, digest, encode
+from ...model.saved import Saved, digest
 
 # The defaults that are part of a format 1 fingerprint. Any other option counts only where it is
 # set, so a new one leaves the fingerprints of saved checkpoints as they are.
@@ -20,8 +20,8 @@ _FORMAT_1 = frozenset(
 )
 
 
-def fingerprint(estimator: Storable, rows: list[Any]) -> str:
-    document, arrays = encode(estimator)
+def fingerprint(estimator: Saved, rows: list[Any]) -> str:
+    document, arrays = estimator.encoded()
     _without_later_defaults(document)
     identity = {"format": CHECKPOINT_FORMAT, "class": document["class"], "rows": rows}
     return digest(identity | document["defaultParamMap"] | document["paramMap"], arrays)

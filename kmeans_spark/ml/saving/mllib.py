@@ -4,59 +4,48 @@ from __future__ import annotations
 
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from pyspark.ml.clustering import KMeansModel
 from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
-from ...distances import DISTANCES
-from ...engine.partitioning import is_remote
+from ...engine.spark_compat import is_remote
 from ...errors import InputError
+from ...model.predictor import Predictor
 from ...rows import Array
-from ..data.columns import Features
-
-if TYPE_CHECKING:
-    from pyspark.ml.clustering import KMeansModel
-
-    from ..model import ClusterModel
 
 
-def to_mllib(model: ClusterModel, path: str | None) -> KMeansModel:
-    from pyspark.ml.clustering import KMeansModel
-
-    measure, centres = _plain(model)
-    params = {name: model.getOrDefault(name) for name in ("featuresCol", "predictionCol")}
+def to_mllib(predictor: Predictor, kind: str, uid: str, path: str | None) -> KMeansModel:
+    if reason := _obstacle(predictor):
+        raise InputError(f"This {kind} has no MLlib equivalent: {reason}.")
+    measure, centres = predictor.distance.name, predictor.fitted.centres
+    params = {name: predictor.options[name] for name in ("featuresCol", "predictionCol")}
     params |= {"distanceMeasure": measure, **({"k": len(centres)} if len(centres) > 1 else {})}
     spark = SparkSession.active()
     if path is not None:
-        _save(spark, str(path), model.uid, params, centres)
+        _save(spark, str(path), uid, params, centres)
         return KMeansModel.load(str(path))
     if is_remote(spark):
         raise InputError("On Spark Connect, MLlib can only load a model: call toMLlib(path).")
-    exported = KMeansModel(_in_jvm(spark, model.uid, measure, centres))
-    exported._resetUid(model.uid)._set(**params)._transfer_params_to_java()
+    exported = KMeansModel(_in_jvm(spark, uid, measure, centres))
+    exported._resetUid(uid)._set(**params)._transfer_params_to_java()
     return exported
 
 
-def _plain(model: ClusterModel) -> tuple[str, Array]:
-    """MLlib's name for the distance, and the centres, if that is all there is to the model."""
-    from ..model import score_nearest
-
-    scorer: Any = model._scorer(frozenset({"prediction"}))
-    measures = {DISTANCES[name]: name for name in ("euclidean", "cosine")}
-    if getattr(scorer, "func", None) is not score_nearest:
-        reason = "it does not label a row by its nearest centre"
-    elif type(scorer.args[0]) not in measures:
-        reason = "MLlib knows only the Euclidean and cosine distances"
-    elif model._space.scaling.arrays():
-        reason = "it scales its features. Scale them with an MLlib stage, and fit without scaling"
-    elif Features.of(model).categorical:
-        reason = "it encodes categories. Encode them with MLlib's stages, and fit on the result"
-    else:
-        return measures[type(scorer.args[0])], scorer.args[1]
-    raise InputError(f"This {type(model).__name__} has no MLlib equivalent: {reason}.")
+def _obstacle(predictor: Predictor) -> str | None:
+    """Why MLlib's model cannot label rows as this one does."""
+    if not predictor.fitted.nearest_wins:
+        return "it does not label a row by its nearest centre"
+    if predictor.distance.name not in ("euclidean", "cosine"):
+        return "MLlib knows only the Euclidean and cosine distances"
+    if not predictor.fitted.space.scaling.is_identity:
+        return "it scales its features. Scale them with an MLlib stage, and fit without scaling"
+    if predictor.features.categorical:
+        return "it encodes categories. Encode them with MLlib's stages, and fit on the result"
+    return None
 
 
 def _in_jvm(spark: Any, uid: str, measure: str, centres: Array) -> Any:

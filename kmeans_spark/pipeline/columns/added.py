@@ -9,30 +9,30 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
-from kmeans_spark.pipeline.output.folder import SUMMARY
+from kmeans_spark.ml.model import ClusterModel
 
 PREFIX = "input_"
 _REASON = "reason"
 _USUAL = ("prediction", "distance", "outlier", "membership", "probability", _REASON)
-_INPUT_OPTIONS = ("featuresCol", "weightCol", "idCol")
 
 
-def added_columns(names: Sequence[str], result: Location | None) -> list[str]:
-    """Those among the names. `result` is the output folder that holds them, if it is known."""
+def added_columns(names: Sequence[str], summary: Location | None) -> list[str]:
+    """Those among the names. `summary` is that of the job that wrote them, if it is known."""
     if _REASON not in names:
         return []
-    if result is not None and (result / SUMMARY).exists():
+    if summary is not None and summary.exists():
         with suppress(ValueError, LookupError, TypeError):  # somebody else's summary
-            first = json.loads((result / SUMMARY).read_bytes())["options"]["prediction-col"]
+            first = json.loads(summary.read_bytes())["options"]["prediction-col"]
             return list(names[names.index(first) : names.index(_REASON) + 1])
     return [name for name in _USUAL[1:] if name in names]
 
 
-def written_names(columns: Sequence[str], names: Sequence[str], model: Any) -> dict[str, str]:
+def written_names(
+    columns: Sequence[str], names: Sequence[str], model: ClusterModel
+) -> dict[str, str]:
     """A table's names for a model's columns: their own, unless added columns took those."""
     order = [each.lower() for each in names]
     likely = _likely_added(order, model)
@@ -52,15 +52,11 @@ def written_names(columns: Sequence[str], names: Sequence[str], model: Any) -> d
     return result
 
 
-def _likely_added(order: list[str], model: Any) -> set[str]:
+def _likely_added(order: list[str], model: ClusterModel) -> set[str]:
     """By their usual names, or by their place if options named them."""
     if _REASON not in order:
         return set()
-    outputs = [
-        str(model.value(option)).lower()
-        for name, option in model.options().items()
-        if name.endswith("Col") and name not in _INPUT_OPTIONS
-    ]
+    outputs = [name.lower() for name in model.predictor().columns().values()]
     end = start = order.index(_REASON)
     while start and order[start - 1] in {*_USUAL[2:], *outputs} - set(_USUAL[:2]):
         start -= 1

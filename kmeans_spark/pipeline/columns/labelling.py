@@ -5,20 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kmeans_spark.ml.data.columns import column, number_array
-from kmeans_spark.pipeline.columns.selection import Features
+from kmeans_spark.insight.sample import DISTANCE, PREDICTION, REASON
+from kmeans_spark.ml.data.columns import column
+from kmeans_spark.ml.data.labelling import check_width, labelled
+from kmeans_spark.ml.model import ClusterModel
+from kmeans_spark.model.decoding import FAULTS, LARGEST
+from kmeans_spark.pipeline.columns.selection import Selection
 from kmeans_spark.pipeline.config.settings import OutputSettings
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE, Source
 
-PREDICTION, DISTANCE, REASON = "__kmeans_prediction", "__kmeans_distance", "__kmeans_reason"
-_ADDED = "__kmeans_added_"  # and the option that names the column
-OUTLIER = f"{_ADDED}outlierCol"
-_INPUTS = ("featuresCol", "weightCol", "idCol")
+_ADDED = "__kmeans_"  # and the key of the model's output
+OUTLIER, _FAULTS = f"{_ADDED}outlier", f"{_ADDED}faults"
 _UNPLACED = "the model cannot place the row"
 
 
@@ -35,7 +36,7 @@ class Assignments:
 class ModelInput:
     """The model's columns under its own names, beside the input's under names that cannot clash."""
 
-    def __init__(self, source: Source, features: Features, texts: Sequence[str] = ()) -> None:
+    def __init__(self, source: Source, features: Selection, texts: Sequence[str] = ()) -> None:
         """`texts` are more columns to have beside the features, as text."""
         self.features = features
         self._any_flawed = bool(source.flawed or features.weight)
@@ -71,17 +72,19 @@ class ModelInput:
         """The rows that `training_rows` leaves out, and that no estimator can therefore count."""
         return self._frame.where(F.col(FLAW).isNotNull()).count() if self._any_flawed else 0
 
-    def unseen(self, model: Any) -> dict[str, int]:
+    def unseen(self, model: ClusterModel) -> dict[str, int]:
         """By category column: the rows with a value that the model was not trained on."""
         found = model.unseenCategories(self.training_rows())
         return {self.spelt[name]: rows for name, rows in found.items()}
 
-    def label(self, model: Any, settings: OutputSettings, outlier: Column | None) -> Assignments:
+    def label(
+        self, model: ClusterModel, settings: OutputSettings, outlier: Column | None
+    ) -> Assignments:
         """Every row and column, then what the model adds, then the reason for a null cluster."""
-        frame = transformed(model, self._frame)
-        extras = [name for name in frame.columns if name.startswith(_ADDED)]
+        extras = model.predictor().columns()
         added = {PREDICTION: settings.prediction_col, DISTANCE: settings.distance_col}
-        added |= {name: model.getOrDefault(name.removeprefix(_ADDED)) for name in extras}
+        added |= {_ADDED + key: name for key, name in extras.items() if _ADDED + key not in added}
+        frame = transformed(model, self._frame, [*added, _FAULTS])
         values = {name: column(name) for name in added}
         if outlier is not None:
             own = values.pop(OUTLIER, F.lit(False))
@@ -90,62 +93,43 @@ class ModelInput:
         added[REASON] = "reason"
 
         written, notes = _make_room(self.names, list(added.values()))
-        frame = frame.select(*self._carried, *columns, self._reason(imputes(model)))
+        frame = frame.select(*self._carried, *columns, self._reason())
         written |= added
         return Assignments(frame.toDF(*written.values()), written, notes)
 
-    def _reason(self, imputed: bool) -> Column:
-        """What is wrong with a row, as causes joined by semicolons."""
-        features = self.features
-        labels = [*features.categorical, *filter(None, [features.whole])]
-        present = F.array(*(F.when(column(name).isNotNull(), 0.0) for name in labels))
-        values = F.concat(number_array(self._frame, features.numeric), present)
+    def _reason(self) -> Column:
+        """What is wrong with a row, or was imputed, as causes joined by semicolons."""
         # One literal, however many columns there are.
-        spelt = json.dumps([self.spelt[name] for name in (*features.numeric, *labels)])
-        names = F.from_json(F.lit(spelt), "array<string>")
+        spelt = json.dumps([self.spelt[name] for name in self.features.columns])
+        names, faults = F.from_json(F.lit(spelt), "array<string>"), F.array(*map(F.lit, FAULTS))
 
-        causes = F.array_join(F.zip_with(values.cast("array<double>"), names, _cause), "; ")
-        unplaced = F.isnull(PREDICTION)
-        return F.coalesce(
-            F.col(FLAW),
-            F.when(F.lit(True) if imputed else unplaced, F.when(causes != "", causes)),
-            F.when(unplaced, _UNPLACED),
-        )
+        def cause(code: Column) -> Column:
+            return _cause(names[(code / len(FAULTS)).cast("int")], faults[code % len(FAULTS)])
+
+        causes = F.when(F.size(_FAULTS) > 0, F.array_join(F.transform(_FAULTS, cause), "; "))
+        return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), _UNPLACED))
 
 
-def imputes(stage: Any) -> bool:
-    return stage.getHandleInvalid() == "impute"
+def transformed(model: ClusterModel, rows: DataFrame, added: Sequence[str]) -> DataFrame:
+    """With such columns as PREDICTION. A bad row gets nulls, even if the model would fail."""
+    predictor = model.predictor().lenient()
+    check_width(predictor, rows)
+    return labelled(predictor, rows, {name.removeprefix(_ADDED): name for name in added})
 
 
-def transformed(model: Any, rows: DataFrame) -> DataFrame:
-    """The rows with PREDICTION and DISTANCE. A bad row gets nulls, even if the model would fail."""
-    outputs = [name for name in model.options() if name.endswith("Col") and name not in _INPUTS]
-    # Under names that no feature has.
-    overrides = {model.getParam(n): _ADDED + n for n in outputs if model.value(model.getParam(n))}
-    overrides |= {
-        model.predictionCol: PREDICTION,
-        model.distanceCol: DISTANCE,
-        model.handleInvalid: "impute" if imputes(model) else "skip",
-    }
-    return model.transform(rows, overrides)
-
-
-def _cause(value: Column, name: Column) -> Column:
-    """What is wrong with one cell, with any text of its own in quotes; null if nothing is."""
+def _cause(name: Column, fault: Column) -> Column:
+    """A cell's fault in words, or its text in quotes if that was no number."""
     text = F.translate(F.try_element_at(F.col(UNREADABLE), name), '"', "'")
-    fault = F.coalesce(
-        F.concat(F.lit(' is not a number: "'), text, F.lit('"')),
-        F.when(value.isNull() | F.isnan(value), " is missing"),
-        F.when(F.abs(value) == float("inf"), " is infinite"),
-    )
-    return F.concat(name, fault)
+    unreadable = F.concat(F.lit('not a number: "'), text, F.lit('"'))
+    return F.concat(name, F.lit(" is "), F.coalesce(unreadable, fault))
 
 
 def _weight_flaw(name: str, weight: Column) -> Column:
     """A model would label a row whose weight kept it out of training, and nobody would know."""
     weight = weight.cast("double")
-    negative = F.when(weight < 0, f"{name} is negative")
-    return F.coalesce(F.col(FLAW), _cause(weight, F.lit(name)), negative)
+    fault = F.when(weight.isNull() | F.isnan(weight), "missing").when(weight < 0, "negative")
+    fault = fault.when(weight == float("inf"), "infinite").when(weight >= LARGEST, "too large")
+    return F.coalesce(F.col(FLAW), _cause(F.lit(name), fault))
 
 
 def _make_room(names: list[str], added: list[str]) -> tuple[dict[str, str], list[str]]:

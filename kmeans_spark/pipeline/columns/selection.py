@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.model.features import Features
 from kmeans_spark.pipeline.columns.screening import (
     earlier_results,
     may_hold_days,
@@ -18,29 +18,14 @@ from kmeans_spark.pipeline.input.source import Field, Source
 from kmeans_spark.text import excerpt, listing
 
 
-@dataclass
-class Features:
-    """The columns that a model takes, by their names in the model."""
+@dataclass(frozen=True)
+class Selection(Features):
+    """The features among an input's columns, and the part that the others play."""
 
-    numeric: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
-    whole: str | None = None  # one column that holds the whole row: a vector or a sequence
     id: str | None = None
     weight: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     identifiers: list[str] = field(default_factory=list)  # `id`, and those that look like one
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.whole] if self.whole else [*self.numeric, *self.categorical]
-
-    def as_params(self) -> dict[str, Any]:
-        """The columns as an estimator's or an evaluator's parameters."""
-        return {
-            "featuresCol": self.whole,
-            "featuresCols": self.numeric or None,
-            "categoricalCols": self.categorical or None,
-        }
 
     def describe(self) -> list[str]:
         lines = [f"Features: {listing(self.columns, 40)}"]
@@ -50,11 +35,11 @@ class Features:
         return lines + [f"Left out {listing(names)}: {why}" for why, names in by_reason.items()]
 
 
-def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Features:
+def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Selection:
     def named(names: Sequence[str], flag: str) -> list[str]:
         return list(dict.fromkeys(source.find(name, flag).name for name in names))
 
-    chosen = Features(
+    chosen = Selection(
         categorical=named(settings.categorical, "--categorical"),
         id=source.find(settings.id, "--id").name if settings.id else None,
         weight=source.find(weight, "--weight-col").name if weight else None,
@@ -65,7 +50,7 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Fea
     for name in (*asked, *chosen.categorical):
         if name in roles:
             raise InputError(f"{name} cannot be both a feature and {roles[name]}")
-    chosen.categorical = [name for name in chosen.categorical if name not in excluded]
+    chosen = replace(chosen, categorical=[n for n in chosen.categorical if n not in excluded])
     roles |= dict.fromkeys(excluded, "excluded")
 
     earlier = earlier_results(source.fields)
@@ -86,13 +71,13 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Fea
     by_name = {each.name: each for each in source.fields}
     others = {*chosen.left_out, *chosen.categorical}
     taken = [by_name[name] for name in asked or by_name if name not in others]
-    _assign(chosen, taken, source, bool(asked))
+    chosen = _with_features(chosen, taken, source, bool(asked))
     if chosen.weight:
         require_numbers(source.find(chosen.weight, "--weight-col"))
     return chosen
 
 
-def _assign(chosen: Features, taken: list[Field], source: Source, asked: bool) -> None:
+def _with_features(chosen: Selection, taken: list[Field], source: Source, asked: bool) -> Selection:
     """Sort the taken columns into scalars or one whole-row column."""
     vectors = [each.name for each in taken if each.kind == "vector"]
     if not asked and "features" in vectors:
@@ -101,14 +86,13 @@ def _assign(chosen: Features, taken: list[Field], source: Source, asked: bool) -
                 chosen.left_out[each.name] = "the vector features is used alone"
         taken = [each for each in taken if each.name == "features"]
     elif not asked and vectors and len(taken) + len(chosen.categorical) > 1:
-        others = [each.name for each in taken if each.name != vectors[0]] + chosen.categorical
+        others = [each.name for each in taken if each.name != vectors[0]] + [*chosen.categorical]
         raise InputError(
             f"the column {vectors[0]} holds vectors, which cannot be clustered together with"
             f" {listing(others, 6)}; give --features {vectors[0]} or --exclude {vectors[0]}"
         )
     if len(taken) == 1 and not chosen.categorical and _is_whole_row(taken[0]):
-        chosen.whole = taken[0].name
-        return
+        return replace(chosen, vector=taken[0].name)
     if not taken and not chosen.categorical:
         reasons = listing([f"{name} ({why})" for name, why in chosen.left_out.items()], 8)
         raise InputError(
@@ -117,7 +101,7 @@ def _assign(chosen: Features, taken: list[Field], source: Source, asked: bool) -
         )
     for column in taken:
         require_numbers(column)
-    chosen.numeric = [each.name for each in taken]
+    return replace(chosen, numeric=[each.name for each in taken])
 
 
 def _is_whole_row(column: Field) -> bool:
@@ -139,7 +123,7 @@ def require_numbers(column: Field) -> None:
         )
 
 
-def cautions(source: Source, chosen: Features) -> list[str]:
+def cautions(source: Source, chosen: Selection) -> list[str]:
     """Remarks on features that were taken but may not be what they seem."""
     numeric = set(chosen.numeric)
     return [

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from pyspark.sql import DataFrame
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.insight.report.choice import cells
+from kmeans_spark.ml.base import Clusterer, M, Sweepable
 from kmeans_spark.ml.choose_k import checked, choose_k
+from kmeans_spark.ml.options import Configurable
 from kmeans_spark.pipeline.config.request import Request
 from kmeans_spark.pipeline.console.display import table
 from kmeans_spark.pipeline.console.progress import show
 
 
-def values_of(request: Request) -> Any:
+def values_of(request: Request) -> Iterable[int] | str | None:
     """What `choose_k` should try; None if --k is one number, or absent."""
     given = request.estimator.get("k")
     if not isinstance(given, str | list):
@@ -46,16 +49,18 @@ def without_values(request: Request) -> dict[str, Any]:
     return {flag: value for flag, value in request.estimator.items() if flag != "k" or not chosen}
 
 
-def check(request: Request, estimator: Any) -> None:
+def check(request: Request, estimator: Configurable) -> None:
     if (ks := values_of(request)) is not None:
         if request.given.get("warm-start"):
             raise InputError("--warm-start keeps a model's clusters, so give it one --k, or none")
         checked(estimator, ks)
 
 
-def fit(request: Request, estimator: Any, rows: DataFrame) -> Any:
+def fit(request: Request, estimator: Clusterer[M], rows: DataFrame) -> M:
     ks = values_of(request)
-    return estimator.fit(rows) if ks is None else choose_k(estimator, rows, ks).model
+    if ks is not None and isinstance(estimator, Sweepable):
+        return choose_k(estimator, rows, ks).model
+    return estimator.fit(rows)
 
 
 def display(choice: dict[str, Any] | None) -> None:

@@ -10,11 +10,15 @@ from pyspark.sql import functions as F
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
+from kmeans_spark.insight.digest import Digest
+from kmeans_spark.insight.sample import PREDICTION
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.ml.evaluator import ClusteringEvaluator, Metrics
+from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.pipeline.columns.added import added_columns
-from kmeans_spark.pipeline.columns.labelling import PREDICTION, ModelInput, transformed
-from kmeans_spark.pipeline.columns.selection import Features, choose, require_numbers
+from kmeans_spark.pipeline.columns.labelling import ModelInput, transformed
+from kmeans_spark.pipeline.columns.preview import dry_run
+from kmeans_spark.pipeline.columns.selection import Selection, choose, require_numbers
 from kmeans_spark.pipeline.commands import saved
 from kmeans_spark.pipeline.commands.job import Job, started
 from kmeans_spark.pipeline.config.request import Request
@@ -22,7 +26,8 @@ from kmeans_spark.pipeline.config.settings import EvaluateSettings, FeatureSetti
 from kmeans_spark.pipeline.console import display
 from kmeans_spark.pipeline.console.progress import log, show
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.output.digest import Digest, require_enough_valid
+from kmeans_spark.pipeline.output.digest import require_enough_valid
+from kmeans_spark.pipeline.output.folder import SUMMARY
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 from kmeans_spark.text import count, plain
 
@@ -48,7 +53,7 @@ def run(request: Request) -> None:
         judged = [name for name in (clusters, labels) if name]
         features, moved = _features(job, source, model, judged)
         if job.reading.dry_run:
-            display.dry_run(source, features)
+            dry_run(source, features)
             return
 
         texts = [name for name in dict.fromkeys(judged) if name not in features.columns]
@@ -62,14 +67,15 @@ def run(request: Request) -> None:
         rows = rows.toDF(*(names.get(name, name) for name in rows.columns))
         features = _renamed(features, moved)
         evaluator.setParams(
-            **features.as_params(),
+            **features.as_options(),
             weightCol=features.weight,
             predictionCol=names.get(clusters, clusters) if clusters else PREDICTION,
             labelCol=labels and names.get(labels, labels),
             distanceMeasure=_MEASURES.get(settings.distance or ""),
         )
         with job.journal.stage("evaluate"):
-            metrics = evaluator.metrics(transformed(model, rows) if predicts else rows, model)
+            rows = transformed(model, rows, [PREDICTION]) if model and predicts else rows
+            metrics = evaluator.metrics(rows, model)
             total = offered.count()
         counts = Digest([metrics.rows], [None], [None], total - metrics.rows)
         if counts.invalid:
@@ -80,7 +86,7 @@ def run(request: Request) -> None:
         _display(metrics, total)
 
 
-def _model(job: Job, settings: EvaluateSettings) -> Any:
+def _model(job: Job, settings: EvaluateSettings) -> ClusterModel | None:
     """The given model; or the one that made these assignments, unless features are named."""
     own = any(
         flag in job.request.given for flag in ("features", "exclude", "categorical", "scaling")
@@ -100,8 +106,8 @@ def _unmarked(name: str, reading: InputSettings) -> Column:
 
 
 def _features(
-    job: Job, source: Source, model: Any, judged: list[str]
-) -> tuple[Features, dict[str, str]]:
+    job: Job, source: Source, model: ClusterModel | None, judged: list[str]
+) -> tuple[Selection, dict[str, str]]:
     """The features as the source names them, and the model's name for any that has another."""
     settings, moved = job.request.settings(EvaluateSettings), {}
     if model:
@@ -114,9 +120,11 @@ def _features(
         for name in features.numeric:
             require_numbers(source.find(name, "the model"))
         weight = settings.weight_col or (there and written[trained])
-        features.weight = source.find(weight, "--weight-col").name if weight else None
+        weight = source.find(weight, "--weight-col").name if weight else None
+        features = dataclasses.replace(features, weight=weight)
     else:
-        added = added_columns([each.name for each in source.fields], _result(job))
+        result = _result(job)
+        added = added_columns([each.name for each in source.fields], result and result / SUMMARY)
         excluded = settings.exclude if settings.features else (*settings.exclude, *judged, *added)
         choice = FeatureSettings(settings.features, excluded, settings.categorical)
         features = choose(source, choice, settings.weight_col)
@@ -125,12 +133,12 @@ def _features(
     return features, moved
 
 
-def _renamed(features: Features, names: dict[str, str]) -> Features:
+def _renamed(features: Selection, names: dict[str, str]) -> Selection:
     return dataclasses.replace(
         features,
         numeric=[names.get(name, name) for name in features.numeric],
         categorical=[names.get(name, name) for name in features.categorical],
-        whole=features.whole and names.get(features.whole, features.whole),
+        vector=features.vector and names.get(features.vector, features.vector),
     )
 
 
@@ -141,7 +149,7 @@ def _result(job: Job) -> Location | None:
 
 
 def _summary(
-    job: Job, source: Source, features: Features, metrics: Metrics, counts: Digest
+    job: Job, source: Source, features: Selection, metrics: Metrics, counts: Digest
 ) -> dict[str, Any]:
     common = job.summary(source, counts, {})
     for name in ("shares", "mean_distance", "mean_distances"):

@@ -17,9 +17,11 @@ from pyspark.sql import Column, SparkSession
 from kmeans_spark import __version__
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
+from kmeans_spark.insight.digest import Digest
+from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline.columns.labelling import Assignments, ModelInput
-from kmeans_spark.pipeline.columns.selection import Features
+from kmeans_spark.pipeline.columns.selection import Selection
 from kmeans_spark.pipeline.commands import saved
 from kmeans_spark.pipeline.commands.accounting import require_all, rows_read
 from kmeans_spark.pipeline.commands.saved import MODEL
@@ -37,12 +39,7 @@ from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.opening import no_rows, open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.output import writing
-from kmeans_spark.pipeline.output.digest import (
-    Digest,
-    describe_causes,
-    digest,
-    require_enough_valid,
-)
+from kmeans_spark.pipeline.output.digest import describe_causes, digest, require_enough_valid
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.session.start import session
 from kmeans_spark.pipeline.session.tuning import is_small
@@ -92,7 +89,7 @@ class Job:
         self._source: Source  # once it is read
         self._rows: int  # that must be written, once they are labelled
 
-    def load_model(self, path: str) -> Any:
+    def load_model(self, path: str) -> ClusterModel:
         """The model that labels the rows, which this run must therefore not replace."""
         place = saved.find(self.spark, path)
         if place is None:
@@ -128,7 +125,7 @@ class Job:
         if self.writes:
             self.folder.protect(files, roots)
 
-    def check_early(self, source: Source, features: Features) -> None:
+    def check_early(self, source: Source, features: Selection) -> None:
         """Fail before the fit if one column alone already leaves too many rows out."""
         if self.reading.where and not source.filtered:
             return
@@ -143,14 +140,14 @@ class Job:
         require_enough_valid(worst, source.rows, +causes, self.output.max_invalid, at_least=True)
 
     def label(
-        self, rows: ModelInput, model: Any, k: int, outlier: Column | None = None
+        self, rows: ModelInput, model: ClusterModel, outlier: Column | None = None
     ) -> tuple[Assignments, Digest]:
         """Write the assignments into the stage, and count them."""
         with self.journal.stage("write"):
             labelled = rows.label(model, self.output, outlier)
             assignments = writing.materialise(labelled, self.folder)
         with self.journal.stage("count"):
-            counts = digest(assignments, k, with_quantiles=self._trains)
+            counts = digest(assignments, model.numClusters, with_quantiles=self._trains)
             self._rows = rows_read(self._source, labelled.frame.count)
         self._require_written(counts.rows)
         if not counts.rows:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.ml.summary import unseen_messages
+from kmeans_spark.insight.drift import drift, unseen_messages
 from kmeans_spark.pipeline.columns.labelling import ModelInput
+from kmeans_spark.pipeline.columns.preview import dry_run
 from kmeans_spark.pipeline.commands import saved
 from kmeans_spark.pipeline.commands.job import started
 from kmeans_spark.pipeline.config.request import Request
 from kmeans_spark.pipeline.config.settings import PredictSettings
 from kmeans_spark.pipeline.console import display
-from kmeans_spark.pipeline.output.outliers import drift, outlier_flag
+from kmeans_spark.pipeline.output.outliers import outlier_flag
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 
 
@@ -30,10 +31,10 @@ def run(request: Request) -> None:
         source = job.read(saved.reading_of(model))
         features = saved.features_in(source, model)
         if job.reading.dry_run:
-            display.dry_run(source, features)
+            dry_run(source, features)
             return
         rows = ModelInput(source, features)
-        assignments, counts = job.label(rows, model, model.numClusters, outlier)
+        assignments, counts = job.label(rows, model, outlier)
         unseen = rows.unseen(model)
         job.journal.warn(*unseen_messages(unseen))
         summary = {

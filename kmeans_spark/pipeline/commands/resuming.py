@@ -9,7 +9,7 @@ from contextlib import suppress
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.ml.estimators.streaming import StreamingKMeansModel
-from kmeans_spark.ml.saving.streams import CHECKPOINT
+from kmeans_spark.ml.stream_folder import CHECKPOINT
 from kmeans_spark.pipeline.console.progress import log
 from kmeans_spark.pipeline.console.redact import names_a_user
 from kmeans_spark.pipeline.input.files.arrivals import Progress

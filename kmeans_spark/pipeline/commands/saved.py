@@ -11,13 +11,15 @@ from pyspark.sql import SparkSession
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
-from kmeans_spark.ml.saving import modelfiles
-from kmeans_spark.ml.saving.versions import current
+from kmeans_spark.insight.digest import Digest
+from kmeans_spark.ml.model import ClusterModel
+from kmeans_spark.ml.options import Configurable
+from kmeans_spark.model import files
+from kmeans_spark.model.versions import current
 from kmeans_spark.pipeline.columns import added
-from kmeans_spark.pipeline.columns.selection import Features, require_numbers
+from kmeans_spark.pipeline.columns.selection import Selection, require_numbers
 from kmeans_spark.pipeline.config.request import JOB_DEFAULTS, Request, of_estimator
 from kmeans_spark.pipeline.input.source import Source
-from kmeans_spark.pipeline.output.digest import Digest
 from kmeans_spark.pipeline.output.folder import OutputFolder
 
 MODEL = "model"
@@ -28,15 +30,15 @@ def find(spark: SparkSession, path: str) -> Location | None:
     place = Location(spark, path)
     OutputFolder(spark, str(place.parent if place.name == MODEL else place)).mend()
     places = map(current, (place / MODEL, place))
-    return next(filter(modelfiles.is_at, places), None)
+    return next(filter(files.is_at, places), None)
 
 
-def remember(model: Any, source: Source, counts: Digest) -> None:
+def remember(model: ClusterModel, source: Source, counts: Digest) -> None:
     remember_reading(model, source)
     model.notes["training"] = counts.baseline()
 
 
-def remember_reading(model: Any, source: Source) -> None:
+def remember_reading(model: ClusterModel, source: Source) -> None:
     kept = ("decimal", "missing_values", "width", "first_index")
     model.notes["input"] = {k: source.description[k] for k in kept if k in source.description}
     # These were not renamed to make room, however they look in the assignments.
@@ -44,26 +46,22 @@ def remember_reading(model: Any, source: Source) -> None:
     model.notes["prefixed"] = [name for name in names if name.lower().startswith(added.PREFIX)]
 
 
-def reading_of(model: Any) -> dict[str, Any]:
+def reading_of(model: ClusterModel) -> dict[str, Any]:
     """How the model's input was read, as far as that bears on another input."""
-    width = {"width": model.numFeatures} if features_of(model).whole else {}
+    width = {"width": model.numFeatures} if model.features().vector else {}
     return width | model.notes.get("input", {})
 
 
-def baseline_of(model: Any) -> dict[str, Any] | None:
+def baseline_of(model: ClusterModel) -> dict[str, Any] | None:
     return model.notes.get("training")
 
 
-def features_of(model: Any) -> Features:
-    def value(name: str) -> Any:
-        return model.getOrDefault(name) if model.hasParam(name) and model.isDefined(name) else None
-
-    categorical = list(value("categoricalCols") or ())
-    numeric = [name for name in value("featuresCols") or () if name not in categorical]
-    return Features(numeric, categorical, None if numeric or categorical else value("featuresCol"))
+def features_of(model: ClusterModel) -> Selection:
+    features = model.features()
+    return Selection(features.vector, features.numeric, features.categorical)
 
 
-def features_in(source: Source, model: Any) -> Features:
+def features_in(source: Source, model: ClusterModel) -> Selection:
     """The model's features, once it is clear that the source has numbers for the numeric ones."""
     features = features_of(model)
     for name, written in written_names(source, model, features.columns).items():
@@ -77,19 +75,19 @@ def features_in(source: Source, model: Any) -> Features:
     return features
 
 
-def written_names(source: Source, model: Any, columns: Sequence[str]) -> dict[str, str]:
+def written_names(source: Source, model: ClusterModel, columns: Sequence[str]) -> dict[str, str]:
     """What the source calls these columns of the model, which differs only in assignments."""
     return added.written_names(columns, [each.name for each in source.fields], model)
 
 
-def inherited(estimator: Any, earlier: Any, name: str) -> Any:
+def inherited(estimator: Configurable, earlier: ClusterModel | None, name: str) -> Any:
     """An option's value in a warm start: as given again, or else the earlier model's."""
     if earlier and not estimator.isSet(name) and earlier.hasParam(name):
-        return earlier.value(earlier.getParam(name))
-    return estimator.value(estimator.getParam(name))
+        return earlier.values().get(name)
+    return estimator.values().get(name)
 
 
-def unmask(estimator: Any, earlier: Any, request: Request) -> None:
+def unmask(estimator: Configurable, earlier: ClusterModel, request: Request) -> None:
     """Take back the job's own defaults wherever the earlier model has a setting to hand down."""
     for option in of_estimator(type(estimator)):
         handed_down = earlier.hasParam(option.name) and earlier.isSet(option.name)
@@ -97,7 +95,9 @@ def unmask(estimator: Any, earlier: Any, request: Request) -> None:
             estimator.setParams(**{option.name: earlier.getOrDefault(option.name)})
 
 
-def column_for(source: Source, estimator: Any, earlier: Any, name: str) -> str | None:
+def column_for(
+    source: Source, estimator: Configurable, earlier: ClusterModel | None, name: str
+) -> str | None:
     """The column for `weightCol` or `idCol`. The source must have one that is inherited."""
     column = inherited(estimator, earlier, name)
     flag = {"weightCol": "--weight-col", "idCol": "--id"}[name]
@@ -106,7 +106,7 @@ def column_for(source: Source, estimator: Any, earlier: Any, name: str) -> str |
     return column
 
 
-def centers_of(model: Any) -> NDArray[np.float64] | None:
+def centers_of(model: ClusterModel) -> NDArray[np.float64] | None:
     """The centres in the input's units; None for a model that has no such thing."""
     try:
         return np.array(model.clusterCenters())

@@ -17,10 +17,13 @@ from kmeans_spark.errors import InputError, NoRows
 from kmeans_spark.filesystem import Location
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.ml.estimators.streaming import StreamingKMeans, StreamingKMeansModel
+from kmeans_spark.ml.model import ClusterModel
+from kmeans_spark.ml.options import Configurable
 from kmeans_spark.ml.registry import load_model
-from kmeans_spark.ml.saving.streams import CHECKPOINT, StreamFolder
+from kmeans_spark.ml.stream_folder import CHECKPOINT, StreamFolder
 from kmeans_spark.pipeline.columns.labelling import ModelInput
-from kmeans_spark.pipeline.columns.selection import Features, cautions, choose
+from kmeans_spark.pipeline.columns.preview import dry_run
+from kmeans_spark.pipeline.columns.selection import Selection, cautions, choose
 from kmeans_spark.pipeline.commands import resuming, saved
 from kmeans_spark.pipeline.commands.accounting import require_all, rows_read
 from kmeans_spark.pipeline.config.request import (
@@ -37,7 +40,6 @@ from kmeans_spark.pipeline.config.settings import (
     SessionSettings,
     StreamSettings,
 )
-from kmeans_spark.pipeline.console import display
 from kmeans_spark.pipeline.console.progress import log, show
 from kmeans_spark.pipeline.input.files.arrivals import (
     arrivals,
@@ -68,14 +70,14 @@ def run(request: Request) -> None:
         raise InputError("stream writes no report, so it has no use for --feature-names")
     estimator = built(StreamingKMeans, request.estimator)
     with worded_as_flags(StreamingKMeans):
-        estimator._check()
+        estimator.check()
     small = settings.once and is_small(reading.input)
     with session(request.settings(SessionSettings), bool(reading.table), small) as spark:
         if reading.dry_run:
             files = Listing(spark, reading.input) if reading.input else None
             source = open_source(spark, reading, files, {}, False)
             choice = request.settings(FeatureSettings)
-            display.dry_run(source, choose(source, choice, estimator.getWeightCol()))
+            dry_run(source, choose(source, choice, estimator.getWeightCol()))
             return
         folder = OutputFolder(spark, str(settings.output))
         if reading.input:
@@ -104,10 +106,10 @@ class _Stream:
             model is None or not resuming.is_stream_summary(root / SUMMARY)
         ):
             raise InputError(f"{root.name} holds another result; choose another --output")
-        self.earlier: Any = model or self._warm_start()
+        self.earlier = model or self._warm_start()
         asked = {plain(name) for name in (*self.choice.features, *self.choice.categorical)}
         if self.earlier:
-            columns = saved.features_of(self.earlier).columns
+            columns = self.earlier.features().columns
             kept = {plain(name) for name in columns}
             if not asked <= kept or (self.choice.features and asked != kept):
                 raise InputError(f"the model to continue has other features: {listing(columns)}")
@@ -119,7 +121,7 @@ class _Stream:
                 f"{root.name} follows another input; choose another --output, with --warm-start"
             )
 
-    def _warm_start(self) -> Any:
+    def _warm_start(self) -> ClusterModel | None:
         if self.settings.warm_start is None:
             return None
         place = saved.find(self.spark, self.settings.warm_start)
@@ -144,7 +146,7 @@ class _Stream:
         noisy = logging.getLogger("py4j.clientserver")
         noisy.disabled = True
         if not settings.once:
-            self._tell_of_returned(self.estimator._latest)
+            self._tell_of_returned(self.estimator.latest)
         trigger = {"availableNow": True} if settings.once else every
         query = self.folder.start(stream, self._learn, trigger, self._saved)
         log.info("Watching %s", reading.input or reading.table)
@@ -188,7 +190,7 @@ class _Stream:
         files, notes = None, dict[str, Any](stream=self.origin)
         if self.reading.input:
             before, checkpoint = (
-                resuming.progress_of(self.estimator._latest),
+                resuming.progress_of(self.estimator.latest),
                 self.root / CHECKPOINT,
             )
             files, after = arrived(
@@ -203,13 +205,13 @@ class _Stream:
     def _learn_or_pass(
         self, batch: DataFrame, files: Listing | None, number: int
     ) -> StreamingKMeansModel | None:
-        model = self.estimator._latest
+        model = self.estimator.latest
         with ExitStack() as cleanup:
             try:
                 source = self._open(batch, files, model or self.earlier, cleanup)
                 return self._learn_from(source, model or self.earlier, number)
             except NoRows:
-                return model and model._passed(number)
+                return model and model.skip(number)
             except InputError as error:
                 raise InputError(
                     f"batch {number}: {error}. Nothing of it was learnt; mend or remove its input,"
@@ -217,7 +219,11 @@ class _Stream:
                 ) from None
 
     def _open(
-        self, batch: DataFrame, files: Listing | None, model: Any, cleanup: ExitStack
+        self,
+        batch: DataFrame,
+        files: Listing | None,
+        model: ClusterModel | None,
+        cleanup: ExitStack,
     ) -> Source:
         spark, known = batch.sparkSession, saved.reading_of(model) if model else {}
         settings = self.reading
@@ -235,12 +241,14 @@ class _Stream:
             log.info("%s", note)
         return source
 
-    def _learn_from(self, source: Source, earlier: Any, number: int) -> StreamingKMeansModel | None:
-        resumed = self.estimator._latest
+    def _learn_from(
+        self, source: Source, earlier: ClusterModel | None, number: int
+    ) -> StreamingKMeansModel | None:
+        resumed = self.estimator.latest
         features = self._features(source, earlier, resumed or self.estimator)
         if resumed is None:
             self.estimator.setParams(
-                **features.as_params(), idCol=features.id, weightCol=features.weight
+                **features.as_options(), idCol=features.id, weightCol=features.weight
             )
         rows = ModelInput(source, features)
         model = self.estimator.update(rows.training_rows(), number)
@@ -266,7 +274,9 @@ class _Stream:
             saved.remember_reading(model, source)
         return model
 
-    def _features(self, source: Source, earlier: Any, options: Any) -> Features:
+    def _features(
+        self, source: Source, earlier: ClusterModel | None, options: Configurable
+    ) -> Selection:
         """Chosen on the first batch, and the model's own from then on."""
         if earlier is None:
             weight = options.getWeightCol()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import kmeans_spark
-from kmeans_spark.pipeline.config.request import Declared, of_estimator, of_settings
+from kmeans_spark.options import Option, settings_of
+from kmeans_spark.pipeline.config.request import of_estimator
 from kmeans_spark.pipeline.config.settings import (
     EvaluateSettings,
     FeatureSettings,
@@ -26,11 +28,11 @@ class Command:
     takes_estimator: bool = False
     own_estimator: str | None = None  # a public name, if it takes no --algorithm
 
-    def job_options(self) -> dict[str, list[Declared]]:
+    def job_options(self) -> dict[str, list[Option[Any]]]:
         """By the title of their group."""
-        return {str(group.__doc__): of_settings(group) for group in self.settings}
+        return {str(group.__doc__): settings_of(group) for group in self.settings}
 
-    def estimator_options(self) -> dict[str, list[Declared]]:
+    def estimator_options(self) -> dict[str, list[Option[Any]]]:
         """By algorithm."""
         if self.own_estimator:
             return {self.own_estimator: of_estimator(getattr(kmeans_spark, self.own_estimator))}

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import csv
-import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tomli
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.text import listing, suggestion
+from kmeans_spark.options import Option, settings_of
+from kmeans_spark.text import suggestion
+
+if TYPE_CHECKING:  # `--help` imports no Spark.
+    from kmeans_spark.ml.options import Configurable
 
 Settings = TypeVar("Settings")
+Stage = TypeVar("Stage", bound="Configurable")
 
 # Estimator options that the job fills in from its own.
 SET_BY_THE_JOB = {
@@ -31,37 +35,22 @@ SET_BY_THE_JOB = {
 }
 JOB_DEFAULTS: dict[str, Any] = {"handleInvalid": "skip"}
 _CHOOSING = " With a range (2..20), a list (2,4,8) or auto, the best is chosen."
-_SHORTER_FLAGS = {"distanceMeasure": "distance"}
 
 
-@dataclass(frozen=True)
-class Declared:
-    """An option of the job or of an estimator."""
+def placeholder(option: Option[Any]) -> str:
+    kinds = {int: "N", float: "X", tuple: "A,B", list: "A,B", dict: "KEY=VALUE"}
+    return kinds.get(option.kind, "TEXT")
 
-    flag: str  # without its dashes; also the TOML key
-    name: str
-    default: Any
-    doc: str
-    kind: Any
-    choices: tuple[str, ...]
 
-    @property
-    def placeholder(self) -> str:
-        return {int: "N", float: "X", tuple: "A,B", dict: "KEY=VALUE"}.get(self.kind, "TEXT")
-
-    def convert(self, value: Any) -> Any:
-        """The value of a flag (text) or of a TOML key, as the option's kind."""
-        try:
-            value = _CONVERTERS[self.kind](value) if self.kind in _CONVERTERS else value
-        except (TypeError, ValueError):
-            wanted = _KIND_NAMES[self.kind]
-            shown = "" if self.kind is dict else f", not {value!r}"  # a property may be a secret
-            raise InputError(f"--{self.flag} takes {wanted}{shown}") from None
-        if self.choices and value not in self.choices:
-            hint = suggestion(str(value), self.choices)
-            choices = listing([repr(choice) for choice in self.choices], 30)
-            raise InputError(f"--{self.flag} takes one of {choices}, not {value!r}{hint}")
-        return value
+def parsed(option: Option[Any], value: Any) -> Any:
+    """The checked value of a flag (text) or of a TOML key."""
+    convert, wanted = _KINDS[option.kind]
+    try:
+        value = convert(value)
+    except (TypeError, ValueError):
+        shown = "" if option.kind is dict else f", not {value!r}"  # a property may be a secret
+        raise InputError(f"--{option.flag} takes {wanted}{shown}") from None
+    return option.but(name=f"--{option.flag}").checked(value)
 
 
 def _from_text_or(*types: type) -> Callable[[Any], Any]:
@@ -103,61 +92,42 @@ def _properties(value: Any, prefix: str = "") -> dict[str, str]:
     return flat
 
 
-_CONVERTERS: dict[Any, Callable[[Any], Any]] = {
-    str: _from_text_or(str, int),
-    int: _from_text_or(int),
-    float: _from_text_or(float, int),
-    bool: _switch,
-    tuple: _words,
-    dict: _properties,
-}
-_KIND_NAMES = {
-    str: "text",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    tuple: "a list",
-    dict: "KEY=VALUE",
+_KINDS: dict[type, tuple[Callable[[Any], Any], str]] = {
+    str: (_from_text_or(str, int), "text"),
+    int: (_from_text_or(int), "a whole number"),
+    float: (_from_text_or(float, int), "a number"),
+    bool: (_switch, "true or false"),
+    tuple: (_words, "a list"),
+    list: (_words, "a list"),
+    dict: (_properties, "KEY=VALUE"),
 }
 
 
-def of_settings(settings: Any) -> list[Declared]:
-    return [
-        Declared(each.name.replace("_", "-"), each.name, each.default, **each.metadata)
-        for each in dataclasses.fields(settings)
-    ]
-
-
-def of_estimator(estimator: Any) -> list[Declared]:
-    from kmeans_spark.ml.choose_k import choosable
+def of_estimator(kind: type[Configurable]) -> list[Option[Any]]:
+    """Its options as a command offers them."""
+    from kmeans_spark.ml.base import Sweepable
     from kmeans_spark.ml.registry import ESTIMATORS
 
-    chooses = estimator in ESTIMATORS.values() and choosable(estimator)  # only `train` does
+    chooses = kind in ESTIMATORS.values() and issubclass(kind, Sweepable)  # only `train` does
     return [
-        Declared(
-            _SHORTER_FLAGS.get(option.name, option.flag),
-            option.name,
-            JOB_DEFAULTS.get(option.name, option.default),
-            option.doc + _CHOOSING if chooses and option.name == "k" else option.doc,
-            tuple if option.kind is list else option.kind,
-            tuple(option.choices or ()),
+        option.but(
+            default=JOB_DEFAULTS.get(name, option.default),
+            doc=option.doc + _CHOOSING * (chooses and name == "k"),
         )
-        for option in estimator.options().values()
-        if option.name not in SET_BY_THE_JOB
+        for name, option in kind.options().items()
+        if name not in SET_BY_THE_JOB
     ]
 
 
-def built(estimator: Any, given: Mapping[str, Any]) -> Any:
+def built(kind: type[Stage], given: Mapping[str, Any]) -> Stage:
     """An estimator of that class, from its options as given, by flag."""
-    values = JOB_DEFAULTS | converted(of_estimator(estimator), given)
-    with worded_as_flags(estimator):
-        return estimator(**values)
+    return kind(**JOB_DEFAULTS | converted(of_estimator(kind), given))
 
 
 @contextmanager
-def worded_as_flags(estimator: Any) -> Iterator[None]:
+def worded_as_flags(kind: type[Configurable]) -> Iterator[None]:
     """Let the library's complaints name the flags that a user of the command has."""
-    flags = {each.name: each.flag for each in of_estimator(estimator) if not each.name.islower()}
+    flags = {each.name: each.flag for each in of_estimator(kind) if not each.name.islower()}
 
     def reword(found: re.Match[str]) -> str:
         name, has_value = found.groups()
@@ -192,9 +162,9 @@ class Request:
     estimator: dict[str, Any]  # those that belong to an estimator
 
     def settings(self, kind: type[Settings]) -> Settings:
-        return kind(**converted(of_settings(kind), self.given))
+        return kind(**converted(settings_of(kind), self.given))
 
 
-def converted(options: Sequence[Declared], given: Mapping[str, Any]) -> dict[str, Any]:
+def converted(options: Sequence[Option[Any]], given: Mapping[str, Any]) -> dict[str, Any]:
     """The given options among these, by name."""
-    return {each.name: each.convert(given[each.flag]) for each in options if each.flag in given}
+    return {each.name: parsed(each, given[each.flag]) for each in options if each.flag in given}

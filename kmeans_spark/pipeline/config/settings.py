@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.options import SHARE, setting
 
 FORMATS = ("csv", "tsv", "parquet", "orc", "json", "libsvm", "xlsx", "npy")
-
-
-def setting(default: Any, doc: str, kind: Any = str, choices: Sequence[str] = ()) -> Any:
-    """Declare an option. `kind` is str, int, float, bool, tuple (of words) or dict."""
-    return field(default=default, metadata={"doc": doc, "kind": kind, "choices": tuple(choices)})
-
-
-def require_share(flag: str, value: float | None) -> None:
-    if value is not None and not 0 <= value <= 1:
-        raise InputError(f"{flag} is a share from 0 to 1, such as 0.25, not {value:g}")
 
 
 @dataclass(frozen=True)
@@ -53,7 +43,9 @@ class InputSettings:
         None, "How a quote is written in a quoted cell.", str, ("double", "backslash")
     )
     header: bool | None = setting(None, "Whether a row names the columns.", bool)
-    skip_rows: int | None = setting(None, "Lines above the header (or the data) to skip.", int)
+    skip_rows: int | None = setting(
+        None, "Lines above the header (or the data) to skip.", int, at_least=0
+    )
     decimal: str | None = setting(
         None, "The decimal mark; found column by column if not given.", str, (".", ",")
     )
@@ -64,8 +56,6 @@ class InputSettings:
     dry_run: bool = setting(False, "Show how the input is read, and write nothing.", bool)
 
     def __post_init__(self) -> None:
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError("--skip-rows cannot be negative")
         try:
             b"\n".decode(self.encoding, "replace")
         except LookupError:
@@ -89,11 +79,10 @@ class OutputSettings:
     prediction_col: str = setting("prediction", "Name of the column that holds the cluster.")
     distance_col: str = setting("distance", "Name of the column that holds the distance to it.")
     max_invalid: float = setting(
-        0.25, "Fail if more than this share of the rows gets no cluster.", float
+        0.25, "Fail if more than this share of the rows gets no cluster.", float, **SHARE
     )
 
     def __post_init__(self) -> None:
-        require_share("--max-invalid", self.max_invalid)
         if self.output_table and self.output_format != "parquet":
             raise InputError("give either --output-table or --output-format")
         if len({self.prediction_col.lower(), self.distance_col.lower(), "reason", ""}) < 4:
@@ -141,14 +130,14 @@ class PredictSettings:
         "Add an outlier column: true beyond this quantile (such as 0.99) of the cluster's"
         " training distances, and in tiny clusters.",
         float,
+        **SHARE,
     )
     tiny_cluster: float = setting(
-        0.05, "A cluster is tiny if it trained on at most this share of the mean size.", float
+        0.05,
+        "A cluster is tiny if it trained on at most this share of the mean size.",
+        float,
+        **SHARE,
     )
-
-    def __post_init__(self) -> None:
-        require_share("--flag-outliers", self.flag_outliers)
-        require_share("--tiny-cluster", self.tiny_cluster)
 
 
 @dataclass(frozen=True)
@@ -171,7 +160,9 @@ class EvaluateSettings:
     )
     sample_size: int = setting(10_000, "The most rows in the classical silhouette.", int)
     seed: int = setting(0, "Decides which rows those are.", int)
-    max_invalid: float = setting(0.25, "Fail if more than this share of rows is left out.", float)
+    max_invalid: float = setting(
+        0.25, "Fail if more than this share of rows is left out.", float, **SHARE
+    )
     output: str | None = setting(None, "A folder for summary.json; without it, only print.")
     overwrite: bool = setting(False, "Replace an earlier result there.", bool)
 
@@ -182,16 +173,13 @@ class StreamSettings:
 
     output: str | None = setting(None, "The folder for the model and the checkpoint.")
     once: bool = setting(False, "Learn from what has arrived so far, and then stop.", bool)
-    interval: float = setting(1.0, "Seconds between looks for new input.", float)
-    files_per_batch: int | None = setting(None, "The most files in one batch.", int)
+    interval: float = setting(
+        1.0, "Seconds between looks for new input.", float, at_least=0, at_most=10**8
+    )
+    files_per_batch: int | None = setting(
+        None, "The most files in one batch.", int, at_least=1, below=2**31
+    )
     warm_start: str | None = setting(None, "Start a new stream from this earlier result or model.")
     max_invalid: float = setting(
-        0.25, "Stop if more than this share of a batch's rows is unusable.", float
+        0.25, "Stop if more than this share of a batch's rows is unusable.", float, **SHARE
     )
-
-    def __post_init__(self) -> None:
-        require_share("--max-invalid", self.max_invalid)
-        if not 0 <= self.interval <= 10**8:
-            raise InputError(f"--interval is a number of seconds, not {self.interval:g}")
-        if self.files_per_batch is not None and not 1 <= self.files_per_batch < 2**31:
-            raise InputError(f"--files-per-batch is at least 1, not {self.files_per_batch}")

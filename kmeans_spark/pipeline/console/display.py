@@ -5,14 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql.types import BooleanType, NumericType
-
-from kmeans_spark.ml.data.columns import column
-from kmeans_spark.ml.summary import changes
-from kmeans_spark.pipeline.columns.selection import Features
+from kmeans_spark.insight.drift import changes
 from kmeans_spark.pipeline.console.progress import show
-from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.text import count, figure, percent
 
 _LINES = 20
@@ -21,7 +15,7 @@ _MOVES = 10
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]], align: str = ">") -> str:
-    lines = [[_short(cell) for cell in row] for row in (header, *rows)]
+    lines = [[short(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join(f"{cell:{align}{n}}" for cell, n in zip(line, widths, strict=True)).rstrip()
@@ -29,39 +23,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]], align: str = ">"
     )
 
 
-def _short(cell: Any) -> str:
+def short(cell: Any) -> str:
     text = "".join(c if c.isprintable() else " " for c in ("" if cell is None else str(cell))[:81])
     return text if len(text) <= 80 else text[:77] + "..."
-
-
-def for_display(frame: DataFrame, untouched: str | None = None) -> list[Column]:
-    """Columns that are safe to collect: a cell may be huge, or a date that Python cannot hold."""
-    return [
-        column(each.name)
-        if each.name == untouched or isinstance(each.dataType, NumericType | BooleanType)
-        else column(each.name).cast("string").substr(1, 200)
-        for each in frame.schema.fields
-    ]
-
-
-def dry_run(source: Source, features: Features) -> None:
-    def spelt(names: Sequence[str]) -> list[str]:
-        return [source.find(name, "the model").name for name in names]
-
-    frame = source.table(
-        spelt(features.numeric), spelt(features.categorical) + features.identifiers
-    ).frame
-    first = frame.select(for_display(frame)).head(3)
-    types = dict(frame.dtypes)
-    roles = features.left_out | dict.fromkeys(spelt(features.columns), "feature")
-    lines = []
-    for position, each in enumerate(source.fields):
-        absent = source.rows - source.flawed - each.tally.filled if each.surveyed else None
-        values = " | ".join(_short(row[position])[:20] for row in first)
-        lines.append([each.name, types[each.name], absent, roles.get(each.name, "kept"), values])
-    size = f"{count(source.rows, 'row')} in {count(len(source.files), 'file')}"
-    show(f"{size}: {source.how_read()}\n")
-    show(table(["column", "type", "missing", "use", "first values"], lines, "<"))
 
 
 def trained(summary: dict[str, Any], output: str) -> None:

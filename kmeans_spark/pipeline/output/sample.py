@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,31 +10,19 @@ from numpy.typing import NDArray
 from pyspark.sql import functions as F
 from scipy import sparse
 
-from kmeans_spark.pipeline.columns.labelling import DISTANCE, PREDICTION, Assignments
-from kmeans_spark.pipeline.columns.selection import Features
-from kmeans_spark.pipeline.console.display import for_display
+from kmeans_spark.insight.digest import QUANTILE_ERROR, QUANTILES, Digest
+from kmeans_spark.insight.sample import DISTANCE, FARTHEST, PREDICTION, Record, Sample
+from kmeans_spark.pipeline.columns.labelling import Assignments
+from kmeans_spark.pipeline.columns.preview import for_display
+from kmeans_spark.pipeline.columns.selection import Selection
 from kmeans_spark.pipeline.input.cells import numbers
-from kmeans_spark.pipeline.output.digest import QUANTILE_ERROR, QUANTILES, Digest, by_cluster
+from kmeans_spark.pipeline.output.digest import by_cluster
 
 MAX_ROWS = 10_000
 MAX_VALUES = 600_000
-FARTHEST = 10
-
-Record = dict[str, Any]  # by the input's column names, and the constants of `labelling`
 
 
-@dataclass
-class Sample:
-    rows: list[Record]  # small clusters are over-represented
-    draws: NDArray[np.float64]  # the uniform number that picked each row
-    clusters: NDArray[np.int64]
-    values: Any  # the numeric features (rows x features), dense or sparse; None for sequences
-    farthest: list[Record]
-    left_out: list[Record]
-    complete: bool
-
-
-def draw(assignments: Assignments, counts: Digest, features: Features, row_values: int) -> Sample:
+def draw(assignments: Assignments, counts: Digest, features: Selection, row_values: int) -> Sample:
     """`row_values` is about how many numbers one row holds."""
     budget = int(np.clip(MAX_VALUES // max(1, row_values), 200, MAX_ROWS))
     complete = counts.rows <= budget
@@ -45,7 +32,7 @@ def draw(assignments: Assignments, counts: Digest, features: Features, row_value
     rate = F.coalesce(by_cluster(rates, cluster), F.lit(40 / max(1, counts.invalid)))
     distance, number = assignments.column(DISTANCE), F.col("__kmeans_draw")
     picked = number < rate
-    whole = assignments.written[features.whole] if features.whole else None
+    whole = assignments.written[features.vector] if features.vector else None
     # One job for both: the sample comes first, and the farthest of the rest fill the places left.
     expected = sum(min(1, rate) * size for rate, size in zip(rates, counts.sizes, strict=True))
     found = (
@@ -77,12 +64,12 @@ def _far(counts: Digest) -> float:
     return max(bounds, default=-np.inf)
 
 
-def _values(rows: list[Record], features: Features) -> Any:
+def _values(rows: list[Record], features: Selection) -> Any:
     if not rows:
         return None
     if features.numeric:
         return np.column_stack([_column([row[name] for row in rows]) for name in features.numeric])
-    cells = [row[features.whole] for row in rows] if features.whole else []
+    cells = [row[features.vector] for row in rows] if features.vector else []
     if not cells or any(cell is None or isinstance(cell, str) for cell in cells):
         return None
     if any(hasattr(cell, "indices") for cell in cells):

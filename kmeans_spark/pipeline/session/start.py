@@ -17,7 +17,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from kmeans_spark.engine.partitioning import is_local
+from kmeans_spark.engine.spark_compat import is_local
 from kmeans_spark.errors import EngineError
 from kmeans_spark.pipeline.config.settings import SessionSettings
 from kmeans_spark.pipeline.console import redact

@@ -15,20 +15,33 @@ from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans
 from kmeans_spark.engine import partitioning
-from kmeans_spark.engine.choose import SCRATCH_FILES, stage
+from kmeans_spark.engine.choose import stage
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.memory import MemoryRows
 from kmeans_spark.model.decoding import Decoder
-from tests.support import blobs, fit_in_memory, frame
+from tests.conformance import ENGINES
+from tests.support import blobs, configured, fit_in_memory, frame
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
-@pytest.fixture(params=["files", "resend"])
+@pytest.fixture(autouse=True)
+def by_jobs(spark):
+    """As on a cluster, unless a test asks for another engine."""
+    with configured(spark, ENGINES["files"]):
+        yield
+
+
+@pytest.fixture(params=["files", "re-sending"])
 def engine(request, spark):
-    spark.conf.set(SCRATCH_FILES, str(request.param == "files"))
-    yield request.param
-    spark.conf.unset(SCRATCH_FILES)
+    with configured(spark, ENGINES[request.param]):
+        yield request.param
+
+
+@pytest.fixture
+def locally(spark):
+    with configured(spark, ENGINES["local"]):
+        yield
 
 
 @pytest.fixture
@@ -119,18 +132,16 @@ def test_lost_files_are_staged_again_and_only_once(spark, scratch):
         assert firsts(rows) == firsts(rows)
 
 
-def test_tasks_share_a_lone_partition_and_see_each_row_once_after_a_loss(spark, scratch):
-    def seen(block, _):
-        from pyspark import TaskContext
-
-        return [(TaskContext.get().partitionId(), block.rows[:, 0].tolist())]
-
-    with staged(fickle(numbered(spark, 20_000, 1, 450))) as rows:
-        for _ in range(2):
-            tasks, values = zip(*rows.aggregate(seen, None), strict=True)
-            assert set(tasks) == {0, 1}
-            assert sorted(np.concatenate(values)) == list(range(20_000))
-            scratch("/*/1")[0].unlink()
+@pytest.mark.usefixtures("locally")
+def test_in_local_mode_a_pass_is_no_job_and_outlives_its_files(spark, scratch):
+    tracker = spark.sparkContext.statusTracker()
+    with staged(numbered(spark, 20_000, 1, 450)) as rows:
+        jobs, doubled = set(tracker.getJobIdsForGroup()), rows.derive(np.multiply, 2)
+        scratch("/*/1")[0].unlink()
+        assert firsts(rows) == list(range(20_000))
+        assert (firsts(doubled), doubled.info.high[0]) == (list(range(0, 40_000, 2)), 39_998)
+        assert not any(rows.aggregate(lambda block, _: [block.rows.flags.owndata], None))
+        assert set(tracker.getJobIdsForGroup()) <= jobs
 
 
 def test_a_source_that_changes_is_refused_when_it_must_be_read_again(spark, engine, scratch):
@@ -203,6 +214,7 @@ def test_scratch_files_are_private(spark, scratch):
     assert modes == {0o700, 0o600}
 
 
+@pytest.mark.parametrize("engine", ["local", "files", "re-sending"], indirect=True)
 @pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
 def test_a_fit_that_is_stopped_releases_everything(spark, engine, error):
     def stop(_):

@@ -11,8 +11,9 @@ from pyspark.sql import functions as F
 from kmeans_spark import FuzzyCMeans, KMeans, KMedoids, SoftKMeans
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.registry import load_model
+from tests.conformance import ENGINES
 from tests.distance_oracles import NAMES, centres_of, options, positive
-from tests.support import fit_in_memory, frame, labels_of, score
+from tests.support import configured, fit_in_memory, frame, labels_of, score
 
 ROWS, WEIGHTS = positive(300)
 
@@ -20,7 +21,8 @@ ROWS, WEIGHTS = positive(300)
 @pytest.fixture(scope="module")
 def df(spark):
     table = frame(spark, ROWS, weight=WEIGHTS, name=[f"row {i}" for i in range(300)]).cache()
-    yield table
+    with configured(spark, ENGINES["files"]):
+        yield table
     table.unpersist()
 
 

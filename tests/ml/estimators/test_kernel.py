@@ -42,7 +42,7 @@ def test_with_every_row_a_landmark_it_is_exact_kernel_k_means(kernel, seed):
     assert model.summary.trainingCost == pytest.approx(weights @ costs.min(axis=1), rel=1e-8)
 
     # And from the same poor start, both take the same path.
-    points, seeds = model._map(rows), [20, 21, 22, 23]
+    points, seeds = model.fitted.nystrom(rows), [20, 21, 22, 23]
     (run,) = lloyd(MemoryRows.of(points, weights), Euclidean(), [points[seeds]], Stop(tol=0))
     expected = (np.diag(gram)[seeds] - 2 * gram[:, seeds]).argmin(axis=1)
     for _ in range(100):
@@ -67,7 +67,7 @@ def test_the_normalised_form_is_spectral_clustering():
     roots = gram.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(gram * roots * roots[:, None])[1][:, -2:]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    points = model._map(rows)
+    points = model.fitted.nystrom(rows)
     np.testing.assert_allclose(points @ points.T, vectors @ vectors.T, atol=1e-8)
     theirs = SpectralClustering(2, affinity="precomputed", random_state=0).fit_predict(gram)
     assert ari(theirs, score(model, rows)) == 1
@@ -142,7 +142,7 @@ def test_contradictions_are_refused():
 
 
 def test_a_small_table_whose_points_are_large_stays_on_the_executors(spark, monkeypatch):
-    monkeypatch.setattr(KernelKMeans, "_train", lambda _, data: isinstance(data.rows, MemoryRows))
+    monkeypatch.setattr(KernelKMeans, "train", lambda _, data: isinstance(data.rows, MemoryRows))
     df = frame(spark, blobs(100, 2)[0])
     spark.conf.set("spark.kmeans.driverBytes", 20_000)
     try:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,17 +8,19 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
 from kmeans_spark import SequenceKMeans, SequenceKMeansModel
+from kmeans_spark.engine.spark_compat import through_pandas
 from kmeans_spark.errors import InputError
 from kmeans_spark.memory import MemoryRows
-from kmeans_spark.ml.data.symbols import Symbols
+from kmeans_spark.ml.data.columns import expression
 from kmeans_spark.ml.data.training import Training
+from kmeans_spark.model.symbols import Symbols
 from tests.sequences import coded, peer, planted, random_models
 from tests.support import score
 
 
 def fit_sequences(estimator, sequences, symbols, weights=None):
     data = Training.of(MemoryRows.of(coded(sequences), weights, 3), estimator, ["features"])
-    return estimator._train(replace(data, space=replace(data.space, levels=[range(symbols)])))
+    return estimator.train(replace(data, space=replace(data.space, levels=[range(symbols)])))
 
 
 def peers_of(model):
@@ -109,13 +112,13 @@ def test_text_is_split_and_bad_rows_are_counted_or_skipped(spark):
 )
 def test_spark_and_python_split_text_alike(spark, separator, symbols):
     df, features = spark.sql("select ' a.b 😀' as text"), Symbols("text", separator=separator)
-    assert df.select(features.expression(df)).first()[0] == features.split(" a.b 😀") == symbols
+    assert df.select(expression(features, df)).first()[0] == features.split(" a.b 😀") == symbols
 
 
 def test_batches_that_come_through_pandas_are_labelled_alike():
     sequences = [np.array([0, 0, 0]), np.array([1, 1]), np.array([1, 1, 1])]
     model = fit_sequences(SequenceKMeans(handleInvalid="skip"), sequences, 2)
-    convert = model._labeller({"prediction": "int"})._through_pandas
+    convert = partial(through_pandas, partial(model.predictor().label, keys=["prediction"]))
     whole, text = pa.list_(pa.int64()), pa.list_(pa.string())
     for kind, first in ((whole, [0, 0]), (whole, [0.0, np.nan]), (text, ["0", None])):
         found = convert(kind, pd.Series([np.array(first), None])).prediction

@@ -15,15 +15,16 @@ from benchmarks.workloads import generate, true_cost
 from kmeans_spark import KMeans, StreamingKMeans, StreamingKMeansModel
 from kmeans_spark.errors import InputError
 from kmeans_spark.memory import MemoryRows
+from kmeans_spark.ml import stream_folder
 from kmeans_spark.ml.data.training import Training
 from kmeans_spark.ml.registry import load_model
-from kmeans_spark.ml.saving import modelfiles, streams
+from kmeans_spark.model import files
 from tests.support import blobs, fit_in_memory, frame, labels_of, score, squared_distances
 
 
 def update(model, rows, weights=None):
     held = MemoryRows.of(rows, weights, 2)
-    model._advance(Training.of(held, model, model.featureNames, model._space))
+    model.advance(Training.of(held, model, model.featureNames, model.fitted.space))
     return model
 
 
@@ -133,7 +134,7 @@ def test_a_starting_centre_that_no_row_chooses_is_replaced_at_once():
 def test_an_earlier_model_brings_its_scaling_and_its_sizes():
     earlier = fit_in_memory(KMeans(scaling="standard"), around([[0, 0], [20, 20]]))
     centres = np.array(earlier.clusterCenters())
-    model = fit_in_memory(StreamingKMeans(initialCenters=earlier)._continued(), centres[:1] + 0.61)
+    model = fit_in_memory(StreamingKMeans(initialCenters=earlier).continued(), centres[:1] + 0.61)
     np.testing.assert_allclose(model.clusterCenters(), centres + np.array([[0.01], [0]]))
 
 
@@ -189,12 +190,13 @@ def inbox(spark, tmp_path):
 def test_a_stream_that_fails_before_and_after_a_save_equals_an_unbroken_one(
     spark, inbox, tmp_path, monkeypatch
 ):
-    (batches, run), path, write = inbox, str(tmp_path / "out/model"), modelfiles.write
+    (batches, run), path, write = inbox, str(tmp_path / "out/model"), files.write
     faults = ["after 0", "before 1"]
 
-    def failing(spark, target, *arguments):
+    def failing(folder, *arguments):
+        target = folder.name
         if faults[:1] != [f"before {target[-1]}"]:
-            write(spark, target, *arguments)
+            write(folder, *arguments)
         if faults and faults[0].endswith(target[-1]):
             raise OSError(faults.pop(0))
 
@@ -203,8 +205,8 @@ def test_a_stream_that_fails_before_and_after_a_save_equals_an_unbroken_one(
     for name in mine:
         (tmp_path / "out/model" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "out/model" / name).write_text("mine")
-    monkeypatch.setattr(modelfiles, "write", failing)
-    monkeypatch.setattr(streams, "_KEPT", 2)
+    monkeypatch.setattr(files, "write", failing)
+    monkeypatch.setattr(stream_folder, "_KEPT", 2)
     for fault in list(faults):
         with pytest.raises(StreamingQueryException, match=fault):
             run()

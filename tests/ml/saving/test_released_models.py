@@ -35,7 +35,7 @@ def test_every_kind_of_model_has_a_released_file():
 
 @pytest.mark.parametrize("release", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
 def test_released_checkpoints_are_found_by_their_fingerprints_and_resumed(spark, release):
-    costs = json.loads((release / "checkpoints" / "costs.json").read_text())
+    costs = json.loads((release / "checkpoint-costs.json").read_text())
     for name, (estimator, df) in fits(spark, release).items():
         (file,), store, seen = release.glob(f"checkpoints/{name}-*.npz"), KeptCheckpoints(), []
         store.kept[file.stem.partition("-")[2]] = file.read_bytes()

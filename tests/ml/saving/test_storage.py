@@ -13,8 +13,8 @@ import pytest
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
-from kmeans_spark.ml.saving import modelfiles
-from kmeans_spark.ml.saving.storage import digest, encode
+from kmeans_spark.model import files
+from kmeans_spark.model.saved import digest
 from tests.support import blobs, fit_in_memory, score
 
 ROWS = blobs()[0]
@@ -40,7 +40,7 @@ def rewrite(folder, model=None, **changes):
     document = json.loads((folder / METADATA).read_text()) | changes
     if model:
         del document["checksum"]
-        document["checksum"] = digest(document, encode(model)[1])
+        document["checksum"] = digest(document, model.saved().encoded()[1])
     (folder / METADATA).write_text(json.dumps(document))
 
 
@@ -154,7 +154,7 @@ def either_way(request, spark, monkeypatch):
     if request.param == "connect":
         if not hasattr(spark.range(1), "toArrow"):
             pytest.skip("Spark Connect needs Spark 4")
-        monkeypatch.setattr(modelfiles, "is_remote", lambda _: True)
+        monkeypatch.setattr(files, "is_remote", lambda _: True)
 
 
 def everything_in(folder):

@@ -102,7 +102,7 @@ def test_vectors_beside_numbers_need_a_choice_and_an_index_is_no_feature():
     with pytest.raises(InputError, match="--features embedding or --exclude embedding"):
         choose(source, FeatureSettings(), None)
     assert choose(source, FeatureSettings(exclude=("embedding",)), None).columns == ["stars"]
-    assert choose(source, FeatureSettings(exclude=("stars",)), None).whole == "embedding"
+    assert choose(source, FeatureSettings(exclude=("stars",)), None).vector == "embedding"
 
 
 def test_roles_are_given_by_name_in_any_case():

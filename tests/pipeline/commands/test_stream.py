@@ -15,8 +15,9 @@ import pytest
 
 from kmeans_spark import KMeans
 from kmeans_spark.filesystem import Location
+from kmeans_spark.ml import stream_folder
 from kmeans_spark.ml.registry import load_model
-from kmeans_spark.ml.saving import storage, streams
+from kmeans_spark.model import saved
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.commands import stream as stream_command
 from kmeans_spark.pipeline.input.files import arrivals
@@ -159,8 +160,8 @@ def released(tmp_path, arrive):
     for file in out.glob("model/*/metadata/part-00000"):
         document = json.loads(file.read_text().replace("/tmp/example", str(tmp_path)))
         del document["checksum"]
-        arrays = storage._arrays(pq.read_table(file.parents[1] / "data")).values()
-        file.write_text(json.dumps(document | {"checksum": storage.digest(document, arrays)}))
+        arrays = saved._arrays(pq.read_table(file.parents[1] / "data")).values()
+        file.write_text(json.dumps(document | {"checksum": saved.digest(document, arrays)}))
     arrive("0.csv", "x\n0\n2\n10\n")
     arrive("1.csv", "x\n4\n12\n")
     return out
@@ -180,7 +181,7 @@ def log_a_file(out, number, file):
 def test_a_released_stream_goes_on_after_a_kill_between_sparks_logs(
     command, released, arrive, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(streams, "_KEPT", 1)
+    monkeypatch.setattr(stream_folder, "_KEPT", 1)
     (released / "model/version-000000000000/notes.txt").write_text("mine")
     log_a_file(released, 2, arrive("2.csv", "x\n6\n"))
     arrive("3.csv", "x\n14\n")

@@ -8,12 +8,11 @@ import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
 
+from kmeans_spark.insight.digest import Digest
 from kmeans_spark.insight.report import charts, clusters, page
 from kmeans_spark.insight.report.run import Run
-from kmeans_spark.pipeline.columns.labelling import DISTANCE, PREDICTION, REASON
-from kmeans_spark.pipeline.columns.selection import Features
-from kmeans_spark.pipeline.output.digest import Digest
-from kmeans_spark.pipeline.output.sample import Sample
+from kmeans_spark.insight.sample import DISTANCE, PREDICTION, REASON, Sample
+from kmeans_spark.model.features import Features
 
 MARKUP = "<script>x</script><img src=a>"
 
@@ -35,10 +34,12 @@ def make_run(k, width, has_centers=True):
         **{"converged": True, "iterations": 2, "history": [{"cost": 2.0}, {"cost": 1.0}]},
         **{"messages": [MARKUP], "warnings": [], "input": {"name": MARKUP}, "started": ""},
         **{"versions": {"kmeans_spark": ""}, "algorithm": "kmeans"},
+        "columns_left_out": {MARKUP: "text"},
     }
     return Run(
         summary=summary,
-        features=Features(names, left_out={MARKUP: "text"}),
+        features=Features(numeric=names),
+        identifiers=[],
         columns=["kind", *names],
         names=names,
         centers=centers if has_centers else None,

@@ -13,7 +13,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from kmeans_spark.engine.partitioning import with_udf_inputs
+from kmeans_spark.engine.spark_compat import with_udf_inputs
 from kmeans_spark.errors import EngineError
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.config.settings import InputSettings

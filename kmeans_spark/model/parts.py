@@ -7,23 +7,20 @@ then recover what the other left.
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
 from typing_extensions import Self
 
-from ...filesystem import Location
-from ...replacing import INCOMING, WORK, files_in
+from ..filesystem import Location
+from ..replacing import INCOMING, WORK, files_in
+from .versions import current
 
 METADATA, DATA = "metadata", "data"
 PREVIOUS = "previous"  # format 1: the model itself, if an overwrite through Connect was cut short
-_START = 2**24  # far more than any line of ours, and bounded for anybody else's
+START = 2**24  # far more than any line of ours, and bounded for anybody else's
 
 
 class Parts(ABC):
@@ -62,6 +59,13 @@ class Parts(ABC):
     @abstractmethod
     def delete(self) -> None: ...
 
+    def current(self) -> Self:
+        """The newest version, if this is a stream's folder of them; else itself."""
+        return self
+
+    def tidy(self, new: bool) -> None:  # noqa: B027
+        """After a save, remove the work folder; and this one, if it is `new` and holds nothing."""
+
     def is_folder(self) -> bool:
         return self.name not in (METADATA, DATA, INCOMING)
 
@@ -84,6 +88,14 @@ class Direct(Parts):
         names = [each.name for each in self._place.children()]
         return [file for name in names for file in files_in(self._place, name)]
 
+    def current(self) -> Self:
+        return type(self)(current(self._place))
+
+    def tidy(self, new: bool) -> None:
+        (self._place / WORK).delete()
+        if new and not self._place.children():
+            self._place.delete()
+
     def _parts(self) -> list[Location]:
         files = self._place.children() if self._place.is_folder() else []
         return [file for file in files if file.name.startswith("part-") and file.size()]
@@ -95,7 +107,7 @@ class Direct(Parts):
 
     def start(self) -> str:
         parts = [part.without_checksums() for part in self._parts() if not part.is_folder()]
-        return parts[0].head(_START).decode(errors="replace") if parts else ""
+        return parts[0].head(START).decode(errors="replace") if parts else ""
 
     def read_bytes(self) -> bytes:
         return b"".join(part.read_bytes() for part in self._parts())
@@ -126,74 +138,3 @@ class Direct(Parts):
 
     def delete(self) -> None:
         self._place.delete()
-
-
-class Remote(Parts):
-    """Through Spark's readers and writers, which do not see names that start with _ or a dot."""
-
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        self._spark, self._path = spark, path.rstrip("/")
-        self._pattern = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", self._path)  # Readers expand these.
-        self.name = self._path.rpartition("/")[2]
-
-    def __truediv__(self, name: str) -> Self:
-        return type(self)(self._spark, f"{self._path}/{name}")
-
-    def _listed(self, **options: Any) -> tuple[DataFrame, list[str]] | None:
-        try:
-            reader = self._spark.read.options(recursiveFileLookup=True, **options)
-            frame = reader.load(self._pattern, "binaryFile")
-            return frame, frame.inputFiles()
-        except AnalysisException as error:
-            if "PATH_NOT_FOUND" not in str(error):
-                raise
-        return None
-
-    def files(self) -> list[str] | None:
-        listed = self._listed()
-        return listed and [unquote(file).rpartition(f"/{self.name}/")[2] for file in listed[1]]
-
-    def exists(self) -> bool:
-        listed = self._listed(pathGlobFilter="part-*")
-        return bool(listed and listed[1] and listed[0].select("length").where("length > 0").head())
-
-    def start(self) -> str:
-        if not self.exists():
-            return ""
-        row = self._spark.read.text(self._pattern).selectExpr(f"left(value, {_START})").head()
-        return row[0] if row else ""
-
-    def read_bytes(self) -> bytes:
-        return "".join(row[0] for row in self._spark.read.text(self._pattern).head(9)).encode()
-
-    def read_table(self) -> Any:
-        return self._spark.read.parquet(self._pattern).toArrow()
-
-    def write_bytes(self, content: bytes) -> None:
-        self._write_lines([content.decode().rstrip("\n")])
-
-    def _write_lines(self, lines: list[str]) -> None:
-        text = self._spark.createDataFrame([(line,) for line in lines], "value string")
-        text.coalesce(1).write.mode("overwrite").text(self._path)
-
-    def _write(self, content: Any) -> None:
-        if self.name == DATA:
-            rows = self._spark.createDataFrame(content)
-            rows.coalesce(1).write.mode("overwrite").parquet(self._path)
-        else:
-            self.write_bytes(content)
-
-    def put(self, name: str, content: Any) -> None:
-        (self / name)._write(content)  # Spark shows a job's files only once it has succeeded.
-
-    def rename(self, target: Remote) -> None:
-        if self.is_folder():
-            for each in self.children():
-                each.rename(target / each.name)
-        else:
-            target._write(self.read_table() if self.name == DATA else self.read_bytes())
-            self._write_lines([])
-
-    def delete(self) -> None:
-        if self.exists():
-            self._write_lines([])

@@ -12,19 +12,15 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
-from ...engine.partitioning import is_remote
-from ...errors import InputError
-from ...filesystem import Location
-from ...replacing import OLD, WORK, Swap, entries_of
-from ...text import listing
-from .modelparts import DATA, METADATA, PREVIOUS, Direct, Parts, Remote
-from .versions import current
+from ..errors import InputError
+from ..filesystem import Location
+from ..replacing import OLD, WORK, Swap, entries_of
+from ..text import listing
+from .parts import DATA, METADATA, PREVIOUS, Direct, Parts
+from .saved import Damaged, Saved
 
 T = TypeVar("T")
-# Makes a value of the line and a function that reads the table, or raises InputError.
-Interpreter = Callable[[str, Callable[[], Any]], T]
 
 # One of our classes, even if the line is cut short; or a user's subclass, known by our own fields.
 _OUR_LINE = re.compile(
@@ -44,35 +40,21 @@ _UNREADABLE = re.compile(
 )
 
 
-class Damaged(InputError):
-    def __init__(self, *_: object) -> None:
-        super().__init__("The saved model is damaged or was edited. Restore it, or fit again.")
-
-
-def write(
-    spark: SparkSession, path: str, line: str, table: Any, overwrite: bool, check: Interpreter[Any]
-) -> None:
-    """`check` tells whether what is there now is a whole model."""
-    place = None if is_remote(spark) else Location(spark, path)
-    folder = Direct(place) if place else Remote(spark, path)
+def write(folder: Parts, line: str, table: Any, overwrite: bool) -> None:
     swap, found = Swap(folder, folder / WORK, METADATA), folder.files()
-    outgoing = [] if found is None else _outgoing(folder, swap, _name(path), overwrite, check)
+    outgoing = [] if found is None else _outgoing(folder, swap, overwrite)
     contents = {DATA: table, METADATA: line.encode()}
     try:
         swap.replace(outgoing, contents, lambda name: folder.put(name, contents[name]))
     finally:
         with suppress(Exception):  # the next save clears what is left
-            if place and not swap.interrupted():
-                (place / WORK).delete()
-                if found is None and not place.children():
-                    place.delete()
+            if not swap.interrupted():
+                folder.tidy(new=found is None)
 
 
-def _outgoing(
-    folder: Parts, swap: Swap, name: str, overwrite: bool, check: Interpreter[Any]
-) -> list[str]:
+def _outgoing(folder: Parts, swap: Swap, overwrite: bool) -> list[str]:
     """What a save replaces in a folder that exists, once it is clear that it may."""
-    interrupted, strangers = swap.interrupted(), _strangers(folder)
+    name, interrupted, strangers = _name(folder), swap.interrupted(), _strangers(folder)
     if interrupted and not strangers:
         swap.recover()
     if interrupted and not strangers and not (folder / METADATA).exists():
@@ -80,7 +62,7 @@ def _outgoing(
     if not overwrite:
         raise InputError(f"{name!r} already exists. Use write().overwrite().save(path).")
     outgoing = [METADATA, DATA]
-    if _is_ours(folder / PREVIOUS) and not _is_whole(folder, check):
+    if _is_ours(folder / PREVIOUS) and not _is_whole(folder):
         outgoing.append(PREVIOUS)
         strangers += [
             f"{PREVIOUS}/{file}"
@@ -109,9 +91,9 @@ def _is_blank(folder: Parts) -> bool:
     return entries_of(folder.files() or ()) <= {WORK, METADATA, DATA} and not folder.exists()
 
 
-def _is_whole(folder: Parts, check: Interpreter[Any]) -> bool:
+def _is_whole(folder: Parts) -> bool:
     with suppress(InputError):
-        _read(folder / METADATA, folder / DATA, check)
+        _read(folder / METADATA, folder / DATA, lambda saved: saved)
         return True
     return False
 
@@ -146,22 +128,23 @@ def is_at(place: Location) -> bool:
     return any((place / f"{aside}{METADATA}").is_folder() for aside, _ in _LAYOUTS)
 
 
-def read(spark: SparkSession, path: str, interpret: Interpreter[T]) -> T:
-    folder = Remote(spark, path) if is_remote(spark) else Direct(current(Location(spark, path)))
+def read(folder: Parts, restore: Callable[[Saved], T]) -> T:
+    """`restore` may fail on content that it cannot use, which then counts as damage."""
+    name, folder = _name(folder), folder.current()
     damage = None
     for metadata, data in _LAYOUTS:
         line = folder / f"{metadata}{METADATA}"
         if any(file.startswith("part-") for file in line.files() or ()):
             try:
-                return _read(line, folder / f"{data}{DATA}", interpret)
+                return _read(line, folder / f"{data}{DATA}", restore)
             except Damaged as error:
                 damage = damage or error
-    raise damage or InputError(f"There is no saved model in {_name(path)!r}.")
+    raise damage or InputError(f"There is no saved model in {name!r}.")
 
 
-def _read(metadata: Parts, data: Parts, interpret: Interpreter[T]) -> T:
+def _read(metadata: Parts, data: Parts, restore: Callable[[Saved], T]) -> T:
     with _damage():
-        return interpret(metadata.read_bytes().decode(), data.read_table)
+        return restore(Saved.read(metadata.read_bytes().decode(), data.read_table))
 
 
 @contextmanager
@@ -179,6 +162,6 @@ def _damage() -> Iterator[None]:
         raise
 
 
-def _name(path: str) -> str:
-    """The last part of a path, without the places where a URL holds credentials."""
-    return re.split("[/@]", path.partition("?")[0].rstrip("/"))[-1]
+def _name(folder: Parts) -> str:
+    """Without the places where a URL holds credentials."""
+    return folder.name.partition("?")[0].rpartition("@")[2]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...filesystem import Location
+from ..filesystem import Location
 
 _NAME = re.compile(r"version-\d{12}")
 

@@ -8,17 +8,17 @@ same batch again, and the number tells whether the model has it.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.streaming.query import StreamingQuery
 
-from ...engine.partitioning import is_remote
-from ...errors import InputError
-from ...filesystem import Location
-from ..estimators.streaming import StreamingKMeans, StreamingKMeansModel, StreamingOptions
-from . import modelfiles
-from .versions import version, versions
+from ..engine.spark_compat import is_remote
+from ..errors import InputError
+from ..filesystem import Location
+from ..model import files
+from ..model.versions import version, versions
+from .stream_model import StreamingKMeansModel, StreamingOptions
 
 MODEL, CHECKPOINT = "model", "checkpoint"
 _KEPT = 5  # versions, so that a reader has time to finish
@@ -29,17 +29,29 @@ _ADJUSTABLE |= {"predictionCol", "distanceCol"}
 Learn = Callable[[DataFrame, int], StreamingKMeansModel | None]
 
 
+class Learner(Protocol):
+    """What the folder needs of `StreamingKMeans`."""
+
+    latest: StreamingKMeansModel | None
+
+    def latestModel(self) -> StreamingKMeansModel | None: ...
+
+    def check(self) -> None: ...
+
+    def given(self) -> dict[str, Any]: ...
+
+
 class StreamFolder:
     """`model/`, and Spark's `checkpoint/`. Opening it resumes the estimator from the model."""
 
-    def __init__(self, spark: SparkSession, path: str, estimator: StreamingKMeans) -> None:
+    def __init__(self, spark: SparkSession, path: str, estimator: Learner) -> None:
         if is_remote(spark):
             raise InputError("On Spark Connect, call update and save from your own foreachBatch.")
         self.root, self._estimator = Location(spark, path), estimator
         self._models, self._checkpoint = self.root / MODEL, self.root / CHECKPOINT
         self._mark = self._checkpoint / "has-model"
         self.failure: Exception | None = None  # as raised, before Spark wraps it
-        estimator._check()
+        estimator.check()
         saved = versions(self._models)
         if (self._models / "metadata").exists():
             raise InputError(f"{self.root.name!r} holds a model that is not a stream's.")
@@ -47,9 +59,9 @@ class StreamFolder:
             lost = CHECKPOINT if saved else MODEL
             raise self._mismatch(f"has lost its {lost} folder")
         if saved:
-            estimator._latest = self._adjusted(StreamingKMeansModel.load(str(saved[-1])))
-        elif estimator._latest is not None:  # Its numbers belong to another stream.
-            estimator._latest.lastBatchId = None
+            estimator.latest = self._adjusted(StreamingKMeansModel.load(str(saved[-1])))
+        elif estimator.latest is not None:  # Its numbers belong to another stream.
+            estimator.latest.lastBatchId = None
 
     def _has_offsets(self) -> bool:
         return (self._checkpoint / "offsets").exists()
@@ -61,11 +73,8 @@ class StreamFolder:
         )
 
     def _adjusted(self, model: StreamingKMeansModel) -> StreamingKMeansModel:
-        estimator = self._estimator
         given = {
-            name: estimator.getOrDefault(name)
-            for name in StreamingOptions.options()
-            if estimator.isSet(name)
+            k: v for k, v in self._estimator.given().items() if k in StreamingOptions.options()
         }
         for name, value in given.items():
             before = model.value(model.options()[name])
@@ -95,7 +104,7 @@ class StreamFolder:
                     saved(model)
             except Exception as error:
                 # Spark will offer the batch again, so the estimator must not keep it.
-                self._estimator._latest, self.failure = before, error
+                self._estimator.latest, self.failure = before, error
                 raise
 
         writer = stream.writeStream.foreachBatch(on_batch)
@@ -104,7 +113,7 @@ class StreamFolder:
 
     def _step(self, learn: Learn, batch: DataFrame, number: int) -> StreamingKMeansModel | None:
         model = None
-        last = self._estimator._latest.lastBatchId if self._estimator._latest else None
+        last = self._estimator.latest.lastBatchId if self._estimator.latest else None
         if last is not None and not last <= number <= last + 1:
             raise self._mismatch(f"has a model at batch {last} and a checkpoint at batch {number}")
         if number == last:
@@ -118,5 +127,5 @@ class StreamFolder:
             model.write().overwrite().save(str(version(self._models, number)))
         self._mark.write_bytes(b"")
         for each in versions(self._models)[:-_KEPT]:
-            modelfiles.remove(each)
+            files.remove(each)
         return model

@@ -13,7 +13,7 @@ from ..fit import search_sample
 from ..lloyd import Stop, lloyd
 from ..repeats import merged, totals
 from ..sampling import sample
-from .kmeans_pp import kmeans_plus_plus
+from ..seeding.kmeans_pp import kmeans_plus_plus
 
 _ROUGH = Stop(max_iter=8, tol=1e-2)
 _BYTES = 64 << 20

@@ -1,0 +1,94 @@
+"""One job over the staged partitions, and their repair when files are lost.
+
+Jobs run over a small persisted RDD of handles, which sends each task to its files. The same RDD
+unpersisted stages a lost partition again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any
+
+from ...errors import EngineError
+from .. import partitioning
+from ..failures import CHANGED, explained
+from .tasks import Handle, Outcome, Repair, Task
+
+TRIES = 3  # at a job that must reach certain files
+Merge = Callable[[Any, Any], Any]
+Outcomes = dict[int, Outcome]  # by partition
+
+
+@dataclass
+class Jobs:
+    fit: str
+    handles: Any
+    source: Any
+    fingerprints: list[tuple[int, int]] | None = None  # of the partitions as they were first staged
+    broadcasts: list[Any] = field(default_factory=list)  # that last until `release`
+
+    def run(self, action: Callable[[Handle], list[Any]], merge: Merge, result_bytes: int) -> Any:
+        """The merged results of an action on every partition."""
+        task = Task(action, self.fingerprints)
+        with explained(read_before=self.fingerprints is not None):
+            results = self.handles.mapPartitionsWithIndex(task)
+            levels = partitioning.merge_levels(self.handles.getNumPartitions(), result_bytes)
+            for count, width in levels:
+                groups = results.repartitionAndSortWithinPartitions(count, partial(_group, width))
+                results = groups.mapPartitions(partial(_merge_neighbours, merge))
+            outcomes = self._recovered(task, _unchanged(results.collect()))
+        values = [value for i in sorted(outcomes) for value in outcomes[i].values]
+        return reduce(merge, values) if values else None
+
+    def _recovered(self, task: Task, outcomes: Outcomes) -> Outcomes:
+        # Retry the tasks that were scheduled off their executor: with free slots, locality holds.
+        before = self.handles.getNumPartitions() + 1
+        while 0 < len(lost := _lost(outcomes)) < before:
+            before = len(lost)
+            outcomes |= _run_on(self.handles, task, lost)
+        for _ in range(TRIES):
+            # Zipped with its handle, the rebuild runs on the executor that later passes will use.
+            if lost := _lost(outcomes):
+                outcomes |= _run_on(self.handles.zip(self.source), Repair(self.fit, task), lost)
+        if _lost(outcomes):
+            raise EngineError("Scratch files vanish as they are written: check spark.local.dir.")
+        return outcomes
+
+    def release(self) -> None:
+        self.handles.unpersist()
+        while self.broadcasts:
+            self.broadcasts.pop().destroy()
+
+
+def _run_on(rdd: Any, task: Any, partitions: Iterable[int]) -> Outcomes:
+    return _unchanged(rdd.context.runJob(rdd.mapPartitionsWithIndex(task), list, partitions))
+
+
+def _unchanged(outcomes: Sequence[tuple[int, Outcome]]) -> Outcomes:
+    if any(outcome.status == "changed" for _, outcome in outcomes):
+        raise EngineError(CHANGED)
+    return dict(outcomes)
+
+
+def _lost(outcomes: Outcomes) -> list[int]:
+    return sorted(index for index, outcome in outcomes.items() if outcome.status == "lost")
+
+
+def _group(width: int, index: int) -> int:
+    return index // width
+
+
+def _merge_neighbours(
+    merge: Merge, outcomes: Iterable[tuple[int, Outcome]]
+) -> list[tuple[int, Outcome]]:
+    """Failures pass through, and keep their place in order."""
+    merged: list[tuple[int, Outcome]] = []
+    for index, outcome in outcomes:
+        if merged and merged[-1][1].status == outcome.status == "done":
+            values = merged[-1][1].values + outcome.values
+            merged[-1] = (merged[-1][0], Outcome("done", values and [reduce(merge, values)]))
+        else:
+            merged.append((index, outcome))
+    return merged

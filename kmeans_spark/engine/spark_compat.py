@@ -1,0 +1,78 @@
+"""Every call to a private part of Spark, and whatever differs between its releases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import StructField
+
+from .failures import portable
+from .workers import in_worker
+
+_FENCE = "__kmeans_fence"
+
+
+def is_remote(thing: DataFrame | SparkSession) -> bool:
+    """Whether it belongs to Spark Connect, which has no RDD, no SparkContext and no JVM."""
+    return type(thing).__module__.startswith("pyspark.sql.connect")
+
+
+def is_local(master: str) -> bool:
+    """Whether tasks run in the driver's own JVM, as they do not under `local-cluster`."""
+    return master.partition("[")[0] == "local"
+
+
+def estimated_bytes(df: DataFrame) -> int:
+    return int(str(df._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+
+
+def is_adaptive(df: DataFrame) -> bool:
+    return df._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan"
+
+
+def executors_alive(context: Any) -> int:
+    return context._jsc.sc().getExecutorMemoryStatus().size() - (not is_local(context.master))
+
+
+def allows_scratch_files(context: Any) -> bool:
+    """Spark would not encrypt our files, and its limit on a worker's memory counts mapped ones."""
+    limited = context._conf.contains("spark.executor.pyspark.memory")
+    return not (context._encryption_enabled or limited)
+
+
+def with_udf_inputs(df: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """`withColumns`, such that Spark runs a scalar UDF of these columns on `df`'s own rows.
+
+    A filter on the UDF's result would otherwise take it below `df`'s joins, to invalid rows that
+    they remove. And given a file's column batches, Spark 4.3's UDF runner is slower, and fails on
+    any Vector column. An explode stops both, and still lets other filters reach the file.
+    """
+    rows = df.withColumn(_FENCE, F.explode(F.array(F.lit(0))))
+    fenced = {name: F.when(F.col(_FENCE) == 0, value) for name, value in columns.items()}
+    return rows.withColumns(fenced).drop(_FENCE)
+
+
+def scalar_udf(function: Callable[[Any], Any], argument: StructField, schema: str) -> Column:
+    """A function from an Arrow column to an Arrow struct, applied to a column of a DataFrame."""
+    make: Any = getattr(F, "arrow_udf", None)
+    if make is None:  # before Spark 4.1
+        make = F.pandas_udf  # type: ignore[attr-defined]
+        function = partial(through_pandas, function, to_arrow_type(argument.dataType))
+    return make(portable(partial(in_worker, function)), schema)(F.col(argument.name))
+
+
+def through_pandas(function: Callable[[Any], Any], kind: Any, values: Any) -> Any:
+    return pa.RecordBatch.from_struct_array(function(_from_pandas(values, kind))).to_pandas()
+
+
+def _from_pandas(values: Any, kind: Any) -> Any:
+    if not pa.types.is_struct(kind):
+        return pa.array(values, kind, from_pandas=True)
+    parts = [_from_pandas(values[each.name], each.type) for each in kind]
+    return pa.StructArray.from_arrays(parts, list(values), mask=parts[0].is_null())

@@ -1,0 +1,93 @@
+"""Staging a DataFrame's valid rows, under the policy for the others."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+
+from ...engine.choose import stage
+from ...engine.ingest import Report
+from ...errors import InputError, NoRows
+from ...model.decoding import Census, Decoder
+from ...model.features import Features
+from ...rows import Array, Rows
+from ..params import InputOptions
+from .columns import column, coordinate_names, expression, field, number_type
+
+
+class Reading:
+    """Holds the staged rows until it is closed."""
+
+    def __init__(
+        self,
+        df: DataFrame,
+        options: InputOptions,
+        features: Features,
+        tag: Column | None,
+        small_bytes: int,
+    ) -> None:
+        self._df, self._options, self._features = df, options, features
+        self._weight, self._small_bytes = options.value(options.weightCol) or None, small_bytes
+        self._rows: Rows | None = None
+        columns = {"features": expression(features, df), "tag": tag}
+        if self._weight:
+            number_type(df, self._weight)
+            columns["weight"] = column(self._weight).cast("double")
+        if key := options.value(options.idCol):
+            field(df, key)
+        self._selected = df.select([c.alias(name) for name, c in columns.items() if c is not None])
+
+    def valid_rows(self, plain: Decoder) -> tuple[Rows, Census]:
+        """Rare cases read the input again, once the first reading has shown how."""
+        policy = self._options.value(self._options.handleInvalid)
+        plain = replace(plain, survey=policy == "impute" and plain.fill is None)
+        decoder = self._features.decoder(plain)
+        rows, report = self._staged(decoder)
+        widths = report.census.widths
+        width = plain.width or max(sorted(widths), key=lambda n: (n > 0, widths[n]), default=None)
+        if len(widths) > 1 and decoder.width is None:
+            decoder = replace(decoder, width=width)
+            rows, report = self._staged(decoder)
+        gaps = report.census.incomplete or report.census.problems["null"]
+        if decoder.survey and width and gaps:
+            fill = _means(report, coordinate_names(self._features, self._df, width))
+            rows, report = self._staged(replace(decoder, width=width, fill=fill))
+        self._require_usable(report, width, policy)
+        return rows, report.census
+
+    def _staged(self, decoder: Decoder) -> tuple[Rows, Report]:
+        self.close()
+        self._rows, report = stage(self._selected, decoder, self._small_bytes)
+        return self._rows, report
+
+    def _require_usable(self, report: Report, width: int | None, policy: str) -> None:
+        census, weight = report.census, self._weight
+        complaint = self._features.complaint(census, width, weight, self._options.distance().domain)
+        if census.invalid and policy == "error":
+            raise InputError(f'{complaint}. Fix the data, or set handleInvalid="skip" or "impute".')
+        if report.info is None:
+            reason = complaint or (f"all have weight 0 in column {weight!r}" if census.rows else "")
+            raise NoRows(f"There are no rows to cluster{': ' * bool(reason)}{reason}.")
+
+    def close(self) -> None:
+        rows, self._rows = self._rows, None
+        if rows is not None:
+            rows.close()
+
+
+def _means(report: Report, names: list[str]) -> Array:
+    """Each column's mean over all its good values, in complete rows or not."""
+    census, info = report.census, report.info
+    sums, weights = (
+        np.array([totals[j] for j in range(len(names))], np.float64)
+        for totals in (census.good_sums, census.good_weights)
+    )
+    if info:
+        sums, weights = sums + info.mean * info.weight, weights + info.weight
+    if len(empty := np.flatnonzero(weights <= 1e-12 * weights.max())):
+        raise InputError(
+            f"Column {names[empty[0]]!r} has no value to impute from in its {census.rows:,} rows."
+        )
+    return sums / weights

@@ -1,0 +1,147 @@
+"""From raw columns to a model's outputs: what `transform` runs in a task, and `predict` at home."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..distances import Distance, chosen
+from ..errors import InputError
+from ..rows import Array, Matrix
+from .decoding import FAULTS, Census, Decoder, Inquest
+from .features import Features, Options
+from .kinds.centres import Centres, Question, Scores
+from .symbols import Symbols
+
+_TYPES = {
+    "int": pa.int32(),
+    "double": pa.float64(),
+    "boolean": pa.bool_(),
+    "array<int>": pa.list_(pa.int32()),
+    "array<double>": pa.list_(pa.float64()),
+}
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What was fitted, under the options that the model has now."""
+
+    fitted: Centres
+    options: Options
+
+    @cached_property
+    def distance(self) -> Distance:
+        return chosen(self.options)
+
+    @cached_property
+    def features(self) -> Features:
+        return self.fitted.features(self.options)
+
+    @property
+    def fill(self) -> Array | None:
+        return self.fitted.space.mean if self.options["handleInvalid"] == "impute" else None
+
+    def lenient(self) -> Predictor:
+        """The same, but a row that would be an error gets null outputs."""
+        policy = "skip" if self.fill is None else "impute"
+        return Predictor(self.fitted, {**self.options, "handleInvalid": policy})
+
+    def columns(self) -> dict[str, str]:
+        """The outputs that the options ask for: each one's key and its column's name."""
+        names = {key: self.options.get(o.option) for key, o in self.fitted.outputs().items()}
+        return {key: name for key, name in names.items() if name}
+
+    def types(self, keys: Collection[str]) -> dict[str, str]:
+        """Spark's types. Beside the model's outputs there is "faults": see `_faults`."""
+        outputs = self.fitted.outputs()
+        return {key: "array<int>" if key == "faults" else outputs[key].type for key in keys}
+
+    def score(self, rows: Matrix, wanted: Collection[str]) -> Scores:
+        """For valid rows of numbers."""
+        return self.fitted.score(rows, Question(wanted, self.distance, self.options))
+
+    def label(self, column: Any, keys: Sequence[str], encoded: bool = False) -> Any:
+        """An Arrow struct of these outputs, which are null for an invalid row.
+
+        `column` is what `features.decoder` takes; or if `encoded`, one-hot and other numbers.
+        """
+        plain = Decoder(len(self.fitted.space.names), self.fill, self.distance.outside)
+        decoder, census = plain if encoded else self.features.decoder(plain), Inquest()
+        rows, places = decoder(column, census)
+        if census.invalid and self.options["handleInvalid"] == "error":
+            raise InputError(
+                f"In a batch of {census.rows:,}, {self._complaint(census, decoder)}. "
+                'Fix the data, or set handleInvalid="skip" or "impute".'
+            )
+        found = self.score(rows, keys) if len(places) else {}
+        source = np.full(len(column), -1)
+        source[places] = np.arange(len(places))
+        indices = pa.array(source, mask=source < 0)
+        parts = [
+            self._faults(census) if key == "faults" else _arrow(found.get(key), kind).take(indices)
+            for key, kind in self.types(keys).items()
+        ]
+        return pa.StructArray.from_arrays(parts, list(keys))
+
+    def _complaint(self, census: Census, decoder: Decoder) -> str:
+        return self.features.complaint(census, decoder.width, None, self.distance.domain)
+
+    def _faults(self, census: Inquest) -> Any:
+        """For each row, a number for each column at fault: position * len(FAULTS) + fault."""
+        lines, coordinates, kinds = np.concatenate([np.empty((3, 0), int), *census.faults], axis=1)
+        codes = self.features.owners(coordinates) * len(FAULTS) + kinds
+        lines, codes = np.unique([lines, codes], axis=1).astype(np.int32)
+        offsets = np.searchsorted(lines, np.arange(census.rows + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, codes)
+
+    def one(self, value: Any, key: str = "prediction") -> Any:
+        """An output for one row. A mapping, Row or Series is read by name, others by position."""
+        features, named, encoded = self.features, _by_name(value), False
+        if named is not None and features.vector in named:
+            value, named = named[str(features.vector)], None
+        if isinstance(features, Symbols):
+            column = features.one(value)
+        elif named is not None and features.vector is None:
+            column = features.by_name(named)
+        else:
+            column, encoded = pa.array([self._numbers(value, named)]), True
+        return self.label(column, [key], encoded).field(key)[0].as_py()
+
+    def _numbers(self, value: Any, named: Mapping[str, Any] | None) -> Array:
+        names = self.fitted.space.names
+        if named is not None and set(names) <= set(named):
+            value = [named[name] for name in names]
+        elif isinstance(value, Mapping):
+            raise InputError(f"The row has no {self.features.vector!r}.")
+        values = np.asarray(value.toArray() if hasattr(value, "toArray") else value, np.float64)
+        self.check_width(values.size, "The row")
+        return values.ravel()
+
+    def check_width(self, width: int, what: str) -> None:
+        if width != (mine := len(self.fitted.space.names)):
+            raise InputError(f"{what} has {width:,} values, but the model has {mine:,}.")
+
+
+def _by_name(value: Any) -> Mapping[str, Any] | None:
+    """A row whose values have names, as a mapping."""
+    if hasattr(value, "__fields__"):
+        return value.asDict()
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    row = dict(value) if hasattr(value, "keys") else {}
+    return row if any(isinstance(key, str) for key in row) else None
+
+
+def _arrow(values: Array | None, spark_type: str) -> Any:
+    kind = _TYPES[spark_type]
+    if values is None:
+        return pa.array([], kind)
+    if values.ndim == 1:
+        return pa.array(values, kind)
+    offsets = pa.array(np.arange(len(values) + 1, dtype=np.int32) * values.shape[1])
+    return pa.ListArray.from_arrays(offsets, pa.array(values.reshape(-1), kind.value_type))

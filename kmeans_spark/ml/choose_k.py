@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 
 from ..algorithms.choose_k.recommend import Trial, verdict
 from ..algorithms.choose_k.sweep import judge_for
-from ..algorithms.metrics.silhouette import Labelled, Reader
+from ..algorithms.metrics.labelled import Labelled, Reader
 from ..algorithms.metrics.variance import Partition
 from ..errors import InputError
 from ..model.kinds.centres import Question

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..algorithms.metrics.agreement import adjusted_rand, normalised_information
-from ..algorithms.metrics.silhouette import Labelled, Reader
+from ..algorithms.metrics.labelled import Labelled, Reader
 from ..algorithms.metrics.variance import Undefined
 from ..errors import InputError
 from ..model.decoding import LARGEST

@@ -12,7 +12,7 @@ from ...distances import Distance
 from ...memory import MemoryRows
 from ...rows import Array, Block
 from ..lloyd import Run
-from ..metrics.silhouette import Labelled
+from ..metrics.labelled import Labelled
 from ..metrics.variance import Partition, Undefined, last_gain
 from .density_gaps import separate_groups, smoothed
 

@@ -12,7 +12,7 @@ from ...distances.ranking import nearest_others
 from ...rows import Array, Rows
 from ..fit import Plan
 from ..lloyd import Run, Stop, lloyd
-from ..metrics.silhouette import Labelled
+from ..metrics.labelled import Labelled
 from ..repeats import repeated
 from ..sampling import capacity, sample
 from .trimmed import CutTally, Trimmed

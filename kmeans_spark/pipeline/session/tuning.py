@@ -10,6 +10,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from kmeans_spark import cores
+
 DAEMON_KEY, DAEMON = "spark.python.daemon.module", "kmeans_spark.pipeline.session.daemon"
 DRIVER_PATH = "KMEANS_SPARK_DRIVER_PATH"  # in the daemon's environment
 _SMALL_BYTES, _FEW_FILES = 2**21, 64
@@ -47,7 +49,7 @@ def for_queries(small: bool, given: Collection[str]) -> dict[str, str]:
     """What the session's queries and workers use, except for the `given` keys."""
     properties = {
         "spark.python.sql.dataFrameDebugging.enabled": "false",
-        "spark.sql.shuffle.partitions": str(1 if small else os.cpu_count() or 1),
+        "spark.sql.shuffle.partitions": str(1 if small else cores.available()),
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
     }
     if small:  # Generating code takes longer than a few rows take without it.

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.cluster import KMeans
 
 from kmeans_spark.algorithms.metrics.agreement import adjusted_rand, normalised_information
-from kmeans_spark.algorithms.metrics.silhouette import Labelled
+from kmeans_spark.algorithms.metrics.labelled import Labelled
 from kmeans_spark.algorithms.metrics.variance import Undefined
 from kmeans_spark.rows import Block
 from tests.support import blobs, squared_distances

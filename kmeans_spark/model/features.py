@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow as pa
 from ..errors import InputError
 from ..text import suggestion
 from .categories import CategoryDecoder
+from .dates import date_kind, days
 from .decoding import Census, Decoder
 
 Options = Mapping[str, Any]  # an estimator's or a model's, by name; those without a value left out
@@ -26,6 +27,8 @@ class Features:
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
     levels: Sequence[Sequence[Any]] = ()  # of each categorical column
+    # The numeric columns that count days, each with its type in training, as Spark names that.
+    dates: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     reads_text: ClassVar[bool] = False  # whether `vector` may be a column of text
 
@@ -69,13 +72,18 @@ class Features:
         if absent := [name for name in self.columns if name not in row]:
             hint = suggestion(absent[0], map(str, row))
             raise InputError(f"The row has no {absent[0]!r}{hint or '.'}")
-        cells = [pa.array([row[name]], from_pandas=True)[0].as_py() for name in self.columns]
+        cells = [self._cell(name, row[name]) for name in self.columns]
         numbers = [np.nan if cell is None else float(cell) for cell in cells[: len(self.numeric)]]
         parts = [pa.array([numbers], pa.list_(pa.float64()))]
         for cell in cells[len(self.numeric) :]:
             parts.append(pa.array([None if cell is None else str(cell)], pa.string()))
         names = ["numbers", *self.categorical]
         return pa.StructArray.from_arrays(parts, names) if self.categorical else parts[0]
+
+    def _cell(self, name: str, value: Any) -> Any:
+        cell = pa.array([value], from_pandas=True)
+        dated = date_kind(cell.type) or (name in self.dates and isinstance(value, str))
+        return (days(cell) if dated and name in self.numeric else cell)[0].as_py()
 
     def unseen(self, census: Census) -> dict[str, int]:
         """By category column: the values that were none of its levels."""

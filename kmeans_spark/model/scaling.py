@@ -18,11 +18,17 @@ _COLLINEAR = 1e-12  # a direction with this share of the largest variance is rou
 
 @dataclass(frozen=True)
 class Scaling:
-    """(row - shift) / scale @ mix, and then only some columns. A part that is None is left out."""
+    """(tamed(row) - shift) / scale @ mix, and then only some columns. None leaves a part out.
+
+    Where `knee` is positive, tamed(x) = asinh((x - pivot) / knee): nearly linear within a knee of
+    the pivot, and logarithmic beyond. Where it is 0, tamed(x) = x.
+    """
 
     shift: Array | None = None
     scale: Array | None = None
     mix: Array | None = None
+    knee: Array | None = None
+    pivot: Array | None = None  # given with `knee`, and 0 wherever that is
     columns: UsedColumns | None = None  # only while training
 
     @staticmethod
@@ -59,6 +65,7 @@ class Scaling:
     def apply(self, rows: Matrix) -> Matrix:
         if self.columns:
             return self.columns.narrowed(replace(self, columns=None).apply(rows))
+        rows = self.tamed(rows)
         if self.shift is not None:
             rows = (dense(rows) if is_sparse(rows) else rows) - self.shift
         if self.scale is None:
@@ -68,6 +75,13 @@ class Scaling:
             return type(rows)((scaled, rows.indices, rows.indptr), rows.shape)
         return rows / self.scale if self.mix is None else rows / self.scale @ self.mix
 
+    def tamed(self, rows: Matrix) -> Matrix:
+        if self.knee is None or self.pivot is None:
+            return rows
+        rows, bent = np.array(dense(rows)), np.flatnonzero(self.knee)
+        rows[:, bent] = np.arcsinh((rows[:, bent] - self.pivot[bent]) / self.knee[bent])
+        return rows
+
     def invert(self, centres: Array) -> Array:
         if self.columns:
             centres = self.columns.widened(centres)
@@ -75,7 +89,12 @@ class Scaling:
             centres = np.linalg.solve(self.mix.T, centres.T).T
         if self.scale is not None:
             centres = centres * self.scale
-        return centres if self.shift is None else centres + self.shift
+        if self.shift is not None:
+            centres = centres + self.shift
+        if self.knee is not None and self.pivot is not None:
+            centres, bent = centres.copy(), np.flatnonzero(self.knee)
+            centres[:, bent] = np.sinh(centres[:, bent]) * self.knee[bent] + self.pivot[bent]
+        return centres
 
 
 def _check_whitening(rows: Rows, distance: Distance) -> None:

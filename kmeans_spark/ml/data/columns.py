@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 
 from ...errors import InputError
 from ...model.categories import levels_of
+from ...model.dates import MICROS_A_DAY
 from ...model.features import Features, Options
 from ...model.symbols import Symbols
 from ...text import suggestion
@@ -23,6 +24,7 @@ MAX_LENGTH = 10_000_000  # of a sequence
 _SPELLINGS = 3  # of one category, that a column may mix
 _CASE_SENSITIVE = "spark.sql.caseSensitive"
 _FLOAT_EXACT = (T.FloatType, T.ByteType, T.ShortType, T.BooleanType)
+_DATED = (T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 def quoted(name: str) -> str:
@@ -85,7 +87,7 @@ def expression(features: Features, df: DataFrame) -> Column:
 
 
 def learnt(features: Features, df: DataFrame, options: Options) -> Features:
-    """With the levels that the categorical columns have in `df`, or the sequences' alphabet."""
+    """With the categories' levels and the dates that `df` has, or the sequences' alphabet."""
     if isinstance(features, Symbols):
         return _with_alphabet(features, df, options["maxSymbols"], options.get("weightCol"))
     levels = []
@@ -96,7 +98,9 @@ def learnt(features: Features, df: DataFrame, options: Options) -> Features:
             amount = f"more than {MAX_LEVELS:,} different" if found else "no"
             raise InputError(f"Categorical column {name!r} has {amount} values.")
         levels.append(found)
-    return replace(features, levels=levels)
+    kinds = {each.name: each.dataType for each in fields(df, features.numeric)}
+    dates = {name: kind.typeName() for name, kind in kinds.items() if isinstance(kind, _DATED)}
+    return replace(features, levels=levels, dates=dates)
 
 
 def _with_alphabet(features: Symbols, df: DataFrame, most: int, weight: str | None) -> Symbols:
@@ -152,17 +156,32 @@ def _attributes(features: Features, df: DataFrame) -> dict[str, Any]:
 
 def number_array(df: DataFrame, names: Sequence[str]) -> Column:
     """Numeric columns as one array, of floats if those hold them all exactly."""
-    kinds = [_numeric(each) for each in fields(df, names)]
+    kinds = [
+        each.dataType if isinstance(each.dataType, _DATED) else _numeric(each)
+        for each in fields(df, names)
+    ]
     kind = "float" if all(isinstance(kind, _FLOAT_EXACT) for kind in kinds) else "double"
     # Never SQL text, in which Spark replaces ${...}. Whole numbers and doubles share an array as
     # they are, which spares calls into the JVM.
     parts: list[Any] = [
         quoted(name)
         if isinstance(given, T.IntegralType) or given.typeName() == kind
-        else column(name).cast(kind)
+        else as_number(column(name), given).cast(kind)
         for name, given in zip(names, kinds, strict=True)
     ]
     return F.array(*parts).cast(f"array<{kind}>")
+
+
+def as_number(values: Column, kind: T.DataType) -> Column:
+    """Dates and times as `model.dates` counts them. Other columns stay as they are."""
+    if isinstance(kind, T.DateType):
+        return F.unix_date(values)
+    if isinstance(kind, T.TimestampType):
+        return F.unix_micros(values) / MICROS_A_DAY
+    if isinstance(kind, T.TimestampNTZType):  # Any cast to an instant would use the session's zone.
+        seconds = (values - F.lit("1970-01-01").cast(kind)).cast("decimal(20,6)")
+        return (seconds * 1_000_000).cast("long") / MICROS_A_DAY
+    return values
 
 
 def _vector(df: DataFrame, name: str) -> Column:

@@ -84,7 +84,7 @@ def training(
         (like.fitted.space, like.features) if like else (earlier, options.features())
     )
     if earlier:
-        features = replace(features, levels=earlier.levels)
+        features = replace(features, levels=earlier.levels, dates=earlier.dates)
     else:
         features = learnt(features, df, options.values())
     width = len(earlier.names) if earlier else None
@@ -98,6 +98,7 @@ def training(
             rows = MemoryRows.split(collect(rows))
             reading.close()
         data = Training.of(rows, options, coordinate_names(features, df, rows.info.width), earlier)
-        data = replace(data, space=replace(data.space, levels=features.levels), df=df)
+        space = replace(data.space, levels=features.levels, dates=dict(features.dates))
+        data = replace(data, space=space, df=df)
         unseen = features.unseen(census)
         yield replace(data, invalid=census.invalid, most_values=limits.values, unseen=unseen)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from concurrent.futures import Executor
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 
 from .cores import pool, serial_blas
 from .kernels.hashing import row_hashes
-from .rows import Array, Block, Matrix, RowInfo, describe, mapped
+from .rows import Array, Block, Matrix, Rows, mapped
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -20,11 +20,11 @@ BLOCK_BYTES = 32 << 20
 _SPLIT_BYTES = 3 << 19  # less than this is not worth a second thread
 
 
-class MemoryRows:
+class MemoryRows(Rows):
     """Blocks in this process. A pass runs one thread a core; the kernels release the GIL."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        self.blocks = list(blocks)
+    def __init__(self, blocks: Sequence[Block], threads: Executor | None = None) -> None:
+        self.blocks, self._threads = list(blocks), threads
 
     @staticmethod
     def of(rows: Matrix, weights: Array | None = None, parts: int | None = None) -> MemoryRows:
@@ -44,21 +44,11 @@ class MemoryRows:
             parts = 1 if block.nbytes <= _SPLIT_BYTES else 2 * -(-block.nbytes // (2 * size))
         return MemoryRows(list(block.pieces(-(-len(block) // parts))))
 
-    @cached_property
-    def info(self) -> RowInfo:
-        return self.aggregate(describe, None)
-
-    def aggregate(
-        self,
-        fn: Callable[[Block, S], T],
-        shared: S,
-        merge: Callable[[T, T], T] = operator.add,
-        result_bytes: int = 0,
-    ) -> T:
+    def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:
         if len(self.blocks) == 1:
-            return fn(self.blocks[0], shared)
+            return work(self.blocks[0])
         with serial_blas():
-            return reduce(merge, pool().map(lambda block: fn(block, shared), self.blocks))
+            return reduce(merge, (self._threads or pool()).map(work, self.blocks))
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> MemoryRows:
         # BLAS keeps its threads here: their number sets the last bits of a kernel's embedding.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -208,11 +209,15 @@ class RowInfo:
         )
 
 
-class Rows(Protocol):
+class Rows(ABC):
     """A fixed set of weighted rows, wherever they live. Functions and arguments must pickle."""
 
+    known: RowInfo | None = None
+
     @property
-    def info(self) -> RowInfo: ...
+    def info(self) -> RowInfo:
+        self.known = self.known or self.run(RowInfo.of, operator.add, 0)
+        return self.known
 
     def aggregate(
         self,
@@ -226,16 +231,18 @@ class Rows(Protocol):
         `merge` must be associative. `result_bytes` tells the size of one result, where it is much
         more than that of `shared`, so that large results are merged away from the driver.
         """
+        return self.run(lambda block: fn(block, shared), merge, result_bytes)
 
+    @abstractmethod
+    def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:
+        """An engine's side of `aggregate`."""
+
+    @abstractmethod
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> Rows:
         """The same rows through a row-wise map, computed once. Valid until this one is closed."""
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Release everything held for these rows."""
-
-
-def describe(block: Block, _: None) -> RowInfo:
-    return RowInfo.of(block)
 
 
 def add_each(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ import operator
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ from pyspark.sql import types as T
 from ..errors import EngineError
 from ..memory import BLOCK_BYTES
 from ..model.decoding import Decoder
-from ..rows import Block, Matrix, RowInfo, add_each, describe, mapped
+from ..rows import Block, Matrix, Rows, add_each, mapped
 from . import partitioning
 from .failures import CHANGED, explained, portable
 from .ingest import Report, read_blocks
@@ -111,13 +111,13 @@ def _survey(values: Iterable[tuple[int, Report]]) -> list[Any]:
 
 def _pass(values: Iterable[tuple[int, Any]], payload: Any, merge: Any) -> Any:
     """The fingerprint of the rows that were seen, and their result in a list of none or one."""
-    fn, shared = unshipped(payload)
+    work = unshipped(payload)
     total: Any = ((0, 0), [])
     for tag, value in values:
         if tag == _REPORT:
             part: Any = (value.fingerprint, [])
         else:
-            part = ((0, 0), [fn(blockfiles.from_parts(*value), shared)])
+            part = ((0, 0), [work(blockfiles.from_parts(*value))])
         total = _add(total, part, merge)
     return total
 
@@ -187,26 +187,16 @@ class Cached:
                 self._kept.pop().unpersist()
 
 
-class ResentRows:
+class ResentRows(Rows):
     """`Rows` over cached blocks. Blocks keep no state here, so every pass searches in full."""
 
     def __init__(self, cached: Cached, derived: DataFrame | None = None) -> None:
         self._cached, self._derived = cached, derived is not None
         self._blocks = cached.blocks if derived is None else derived
+        self.known = None if self._derived else cached.report.info
 
-    @cached_property
-    def info(self) -> RowInfo:
-        staged = None if self._derived else self._cached.report.info
-        return staged or self.aggregate(describe, None)
-
-    def aggregate(
-        self,
-        fn: Callable[[Block, S], R],
-        shared: S,
-        merge: Callable[[R, R], R] = operator.add,
-        result_bytes: int = 0,
-    ) -> R:
-        content = cloudpickle.dumps((fn, shared))
+    def run(self, each: Callable[[Block], R], merge: Callable[[R, R], R], result_bytes: int) -> R:
+        content = cloudpickle.dumps(each)
         with (
             explained(read_before=True),
             partitioning.shipped(self._cached.context, content) as payload,

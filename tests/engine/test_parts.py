@@ -70,7 +70,7 @@ def test_a_repair_moves_blocks_between_scratch_disks(tmp_path, monkeypatch):
     monkeypatch.setattr("kmeans_spark.engine.workers.spare_the_collector", lambda: None)
     old, new = tasks.Handle("0", 2, (3, 0)), tasks.Handle("1", 1, (3, 0))
     blockfiles.write_blocks(blockfiles.fit_folder("fit", new.name), [Block.of(np.ones((3, 1)))])
-    count = tasks.Pass("fit", (), cloudpickle.dumps((lambda b, _: len(b), None)), int.__add__)
+    count = tasks.Pass("fit", (), cloudpickle.dumps(len), int.__add__)
     task = tasks.Task(count, [(3, 0)])
     assert task(0, [old]) == [(0, ("lost", []))]
     assert tasks.Repair("fit", task)(0, [(old, new)]) == task(0, [old]) == [(0, ("done", [3]))]

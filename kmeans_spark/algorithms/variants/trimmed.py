@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -117,7 +116,7 @@ class Trimmed(Searchable):
 
 
 @dataclass(frozen=True)
-class _KeptRows:
+class _KeptRows(Rows):
     """The rows with a weight of zero beyond the cut, for centres that take further passes."""
 
     rows: Rows
@@ -128,21 +127,12 @@ class _KeptRows:
     def info(self) -> RowInfo:
         return self.rows.info
 
-    def aggregate(
-        self, fn: Any, shared: Any, merge: Callable[..., Any] = operator.add, result_bytes: int = 0
-    ) -> Any:
-        return self.rows.aggregate(
-            _on_kept, (self.family, self.step, fn, shared), merge, result_bytes
-        )
+    def run(self, work: Callable[[Block], Any], merge: Any, result_bytes: int) -> Any:
+        return self.rows.run(partial(_on_kept, self.family, self.step, work), merge, result_bytes)
 
     def derive(self, fn: Any, shared: Any) -> Rows:
         raise TypeError("The cut belongs to the rows as they are.")
 
-    def close(self) -> None:
-        """The rows are the caller's."""
 
-
-def _on_kept(block: Block, shared: tuple[Trimmed, Step, Any, Any]) -> Any:
-    family, step, fn, argument = shared
-    costs = family.nearest(block, step.centres, step.slot)[1]
-    return fn(family.cut.applied(block, costs), argument)
+def _on_kept(family: Trimmed, step: Step, work: Callable[[Block], Any], block: Block) -> Any:
+    return work(family.cut.applied(block, family.nearest(block, step.centres, step.slot)[1]))

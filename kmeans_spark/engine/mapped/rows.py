@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pyspark import cloudpickle
 
-from ...cores import serial_blas
-from ...rows import Block, Matrix, RowInfo, describe
+from ...memory import MemoryRows
+from ...rows import Block, Matrix, RowInfo, Rows
 from .. import partitioning
 from ..failures import explained
 from . import blockfiles, tasks
@@ -25,25 +24,14 @@ T = TypeVar("T")
 
 
 @dataclass(eq=False)
-class SparkRows:
+class SparkRows(Rows):
     jobs: Jobs
     known: RowInfo | None
-    close: Callable[[], None]
+    end: Callable[[], None] | None
     chain: Sequence[tasks.Derivation] = ()  # from the staged rows to these
 
-    @property
-    def info(self) -> RowInfo:
-        self.known = self.known or self.aggregate(describe, None)
-        return self.known
-
-    def aggregate(
-        self,
-        fn: Callable[[Block, S], T],
-        shared: S,
-        merge: Callable[[T, T], T] = operator.add,
-        result_bytes: int = 0,
-    ) -> T:
-        content = cloudpickle.dumps((fn, shared))
+    def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:
+        content = cloudpickle.dumps(work)
         with partitioning.shipped(self.jobs.handles.context, content) as payload:
             action = tasks.Pass(self.jobs.fit, self.chain, payload, merge)
             return self.jobs.run(action, merge, max(result_bytes, len(content)))
@@ -52,44 +40,28 @@ class SparkRows:
         recipe = self.jobs.handles.context.broadcast(cloudpickle.dumps((fn, shared)))
         self.jobs.broadcasts.append(recipe)
         chain = [*self.chain, tasks.Derivation(uuid.uuid4().hex, recipe)]
-        return replace(self, known=None, close=lambda: None, chain=chain)
+        return SparkRows(self.jobs, None, None, chain)
+
+    def close(self) -> None:
+        if self.end:
+            self.end()
 
 
-class LocalRows:
+class LocalRows(MemoryRows):
     """The files stay mapped for the whole fit, so the rows are in the page cache, not the heap."""
 
     def __init__(
-        self,
-        paths: Sequence[Path],
-        known: RowInfo | None,
-        threads: Executor,
-        close: Callable[[], None],
+        self, paths: list[Path], known: RowInfo | None, threads: Executor, end: Callable[[], None]
     ) -> None:
-        self._paths, self._threads, self._close = paths, threads, close
-        self._blocks = [blockfiles.read_block(path, lasting=True) for path in paths]
-        self._known = known
-
-    @property
-    def info(self) -> RowInfo:
-        self._known = self._known or self.aggregate(describe, None)
-        return self._known
-
-    def aggregate(
-        self,
-        fn: Callable[[Block, S], T],
-        shared: S,
-        merge: Callable[[T, T], T] = operator.add,
-        result_bytes: int = 0,
-    ) -> T:
-        with serial_blas():
-            return reduce(merge, self._threads.map(lambda block: fn(block, shared), self._blocks))
+        super().__init__([blockfiles.read_block(path, lasting=True) for path in paths], threads)
+        self._paths, self.known, self._pool, self._end = paths, known, threads, end
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> LocalRows:
         write = partial(tasks.derived, name=uuid.uuid4().hex, recipe=lambda: (fn, shared))
-        with explained(read_before=True), serial_blas():
-            paths = [path for made in self._threads.map(write, self._paths) for path in made]
-        return LocalRows(paths, None, self._threads, lambda: None)
+        with explained(read_before=True):
+            paths = [path for made in self._pool.map(write, self._paths) for path in made]
+        return LocalRows(paths, None, self._pool, lambda: None)
 
     def close(self) -> None:
-        self._blocks = []  # A deleted file keeps its space while it is mapped.
-        self._close()
+        super().close()  # A deleted file keeps its space while it is mapped.
+        self._end()

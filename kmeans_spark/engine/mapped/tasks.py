@@ -81,7 +81,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Pass:
-    """A pass over one partition. `payload` is a pickled (fn, shared), or a broadcast of it."""
+    """A pass over one partition. `payload` is a pickled function, or a broadcast of it."""
 
     fit: str
     chain: Sequence[Derivation]
@@ -96,8 +96,7 @@ class Pass:
             paths = [
                 new for path in paths for new in derived(path, name, partial(unshipped, recipe))
             ]
-        fn, shared = unshipped(self.payload)
-        results = (fn(blockfiles.read_block(path), shared) for path in paths)
+        results = map(unshipped(self.payload), map(blockfiles.read_block, paths))
         return [reduce(self.merge, results)] if paths else []
 
 

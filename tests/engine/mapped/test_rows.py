@@ -112,7 +112,7 @@ def test_empty_partitions_add_nothing(spark, engine):
 def test_only_small_partitions_come_with_the_job_that_reads_them(spark, kept, limit, fetched):
     df = numbered(spark, 100).where(kept)  # 24 bytes a row, with its key
     with closing(stage(df, Decoder(), limit)[0]) as rows:
-        assert isinstance(rows, MemoryRows) == fetched
+        assert (type(rows) is MemoryRows) == fetched
         assert firsts(rows) == [row.features[0] for row in df.collect()]
 
 

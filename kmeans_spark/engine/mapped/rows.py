@@ -27,7 +27,7 @@ T = TypeVar("T")
 class SparkRows(Rows):
     jobs: Jobs
     known: RowInfo | None
-    end: Callable[[], None] | None
+    end: Callable[[], None] | None = None
     chain: Sequence[tasks.Derivation] = ()  # from the staged rows to these
 
     def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:

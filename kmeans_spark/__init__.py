@@ -34,37 +34,39 @@ if TYPE_CHECKING:
     from .ml.estimators.xmeans import XMeans as XMeans
     from .ml.estimators.xmeans import XMeansModel as XMeansModel
     from .ml.evaluator import ClusteringEvaluator as ClusteringEvaluator
+    from .model.local.loaded import load as load
 
 __version__ = "0.1.0"
 
 # Imported on first use: workers need only the kernels, and `--help` needs neither them nor Spark.
 _MODULES = {
-    "KMeans": "estimators.kmeans",
-    "KMeansModel": "estimators.kmeans",
-    "KMedoids": "estimators.kmedoids",
-    "KMedoidsModel": "estimators.kmedoids",
-    "FuzzyCMeans": "estimators.fuzzy",
-    "FuzzyCMeansModel": "estimators.fuzzy",
-    "SoftKMeans": "estimators.soft",
-    "SoftKMeansModel": "estimators.soft",
-    "KernelKMeans": "estimators.kernel",
-    "KernelKMeansModel": "estimators.kernel",
-    "LinkedKMeans": "estimators.linked",
-    "LinkedKMeansModel": "estimators.linked",
-    "SequenceKMeans": "estimators.sequence",
-    "SequenceKMeansModel": "estimators.sequence",
-    "StreamingKMeans": "estimators.streaming",
-    "StreamingKMeansModel": "estimators.streaming",
-    "BisectingKMeans": "estimators.bisecting",
-    "BisectingKMeansModel": "estimators.bisecting",
-    "choose_k": "choose_k",
-    "ClusteringEvaluator": "evaluator",
-    "ISODATA": "estimators.isodata",
-    "ISODATAModel": "estimators.isodata",
-    "LBG": "estimators.lbg",
-    "LBGModel": "estimators.lbg",
-    "XMeans": "estimators.xmeans",
-    "XMeansModel": "estimators.xmeans",
+    "KMeans": "ml.estimators.kmeans",
+    "KMeansModel": "ml.estimators.kmeans",
+    "KMedoids": "ml.estimators.kmedoids",
+    "KMedoidsModel": "ml.estimators.kmedoids",
+    "FuzzyCMeans": "ml.estimators.fuzzy",
+    "FuzzyCMeansModel": "ml.estimators.fuzzy",
+    "SoftKMeans": "ml.estimators.soft",
+    "SoftKMeansModel": "ml.estimators.soft",
+    "KernelKMeans": "ml.estimators.kernel",
+    "KernelKMeansModel": "ml.estimators.kernel",
+    "LinkedKMeans": "ml.estimators.linked",
+    "LinkedKMeansModel": "ml.estimators.linked",
+    "SequenceKMeans": "ml.estimators.sequence",
+    "SequenceKMeansModel": "ml.estimators.sequence",
+    "StreamingKMeans": "ml.estimators.streaming",
+    "StreamingKMeansModel": "ml.estimators.streaming",
+    "BisectingKMeans": "ml.estimators.bisecting",
+    "BisectingKMeansModel": "ml.estimators.bisecting",
+    "choose_k": "ml.choose_k",
+    "ClusteringEvaluator": "ml.evaluator",
+    "ISODATA": "ml.estimators.isodata",
+    "ISODATAModel": "ml.estimators.isodata",
+    "LBG": "ml.estimators.lbg",
+    "LBGModel": "ml.estimators.lbg",
+    "XMeans": "ml.estimators.xmeans",
+    "XMeansModel": "ml.estimators.xmeans",
+    "load": "model.local.loaded",
 }
 __all__ = ["EngineError", "InputError", *_MODULES]
 
@@ -72,4 +74,4 @@ __all__ = ["EngineError", "InputError", *_MODULES]
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".ml.{_MODULES[name]}", __name__), name)
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)

@@ -10,10 +10,8 @@ from pyspark.ml import Model
 from pyspark.sql import DataFrame
 from typing_extensions import Self
 
-from ..model.features import Features
 from ..model.kinds.centres import Centres
-from ..model.predictor import Predictor
-from ..rows import Array
+from ..model.local.base import FittedModel
 from .data import labelling
 from .params import InputOptions
 from .saving.mllib import to_mllib
@@ -21,15 +19,14 @@ from .saving.storage import Storable
 from .summary import Summary
 
 
-class ClusterModel(Model, InputOptions, Storable):
+class ClusterModel(Model, InputOptions, Storable, FittedModel):
     """A `pyspark.ml` stage around `fitted`. A subclass names the `kind` of that, if it has more."""
 
     kind: ClassVar[type[Centres]] = Centres
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
-        self.fitted: Centres
-        self.notes: dict[str, Any] = {}  # any JSON values, saved with the model
+        self.notes = {}
         self._summary: Summary | None = None
 
     @classmethod
@@ -44,31 +41,6 @@ class ClusterModel(Model, InputOptions, Storable):
         return f"{type(self).__name__}: uid={self.uid}, {size}"
 
     @property
-    def numClusters(self) -> int:
-        return self.fitted.count
-
-    def clusterCenters(self) -> list[Array]:
-        """The centres, in the input's units."""
-        return list(self.fitted.in_input_units())
-
-    @property
-    def numFeatures(self) -> int:
-        return len(self.fitted.space.names)
-
-    @property
-    def featureNames(self) -> list[str]:
-        return list(self.fitted.space.names)
-
-    @property
-    def featureMeans(self) -> Array:
-        """Of the training rows, in the input's units."""
-        return self.fitted.space.mean.copy()
-
-    @property
-    def featureStds(self) -> Array:
-        return self.fitted.space.std.copy()
-
-    @property
     def hasSummary(self) -> bool:
         return self._summary is not None
 
@@ -78,20 +50,6 @@ class ClusterModel(Model, InputOptions, Storable):
         if self._summary is None:
             raise RuntimeError(f"No training summary available for this {type(self).__name__}")
         return self._summary
-
-    def features(self) -> Features:
-        return self.fitted.features(self.values())
-
-    def predictor(self) -> Predictor:
-        """The model as it is now, as a value that needs no Spark."""
-        return Predictor(self.fitted, self.values())
-
-    def predict(self, value: Any) -> int | None:
-        """The cluster of one row; None if it is invalid and skipped.
-
-        A mapping, Row or Series is read by name, and a Vector or sequence by position.
-        """
-        return self.predictor().one(value)
 
     def unseenCategories(self, dataset: DataFrame) -> dict[str, int]:
         """For each category column with values that training did not have: in how many rows."""

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from ..errors import InputError
-from ..filesystem import Location
 from ..replacing import OLD, WORK, Swap, entries_of
 from ..text import listing
 from .parts import DATA, METADATA, PREVIOUS, Direct, Parts
 from .saved import Damaged, Saved
+from .versions import Folder
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ def _strangers(folder: Parts) -> list[str]:
     ]
 
 
-def remove(place: Location) -> None:
+def remove(place: Folder) -> None:
     """Delete a model's own files, and the folders that this leaves empty."""
     if not _is_ours(Direct(place)):
         return
@@ -123,7 +123,7 @@ def remove(place: Location) -> None:
             folder.delete()
 
 
-def is_at(place: Location) -> bool:
+def is_at(place: Folder) -> bool:
     """Whether `read` would find a model's metadata there."""
     return any((place / f"{aside}{METADATA}").is_folder() for aside, _ in _LAYOUTS)
 

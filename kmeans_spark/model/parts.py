@@ -14,9 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from typing_extensions import Self
 
-from ..filesystem import Location
 from ..replacing import INCOMING, WORK, files_in
-from .versions import current
+from .versions import Folder, current
 
 METADATA, DATA = "metadata", "data"
 PREVIOUS = "previous"  # format 1: the model itself, if an overwrite through Connect was cut short
@@ -74,9 +73,9 @@ class Parts(ABC):
 
 
 class Direct(Parts):
-    """Through Hadoop's API, which takes no Spark job."""
+    """On a file system that this process can reach, which takes no Spark job."""
 
-    def __init__(self, place: Location) -> None:
+    def __init__(self, place: Folder) -> None:
         self._place, self.name = place, place.name
 
     def __truediv__(self, name: str) -> Self:
@@ -96,7 +95,7 @@ class Direct(Parts):
         if new and not self._place.children():
             self._place.delete()
 
-    def _parts(self) -> list[Location]:
+    def _parts(self) -> list[Folder]:
         files = self._place.children() if self._place.is_folder() else []
         return [file for file in files if file.name.startswith("part-") and file.size()]
 
@@ -115,7 +114,7 @@ class Direct(Parts):
     def read_table(self) -> Any:
         contents = [part.read_bytes() for part in self._parts()]
         try:
-            return pa.concat_tables(pq.read_table(pa.BufferReader(each)) for each in contents)
+            return pa.concat_tables(pq.ParquetFile(pa.BufferReader(x)).read() for x in contents)
         except OSError as error:  # Arrow's word for a bad page
             raise ValueError from error
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,6 @@ from ..rows import Array, Matrix
 from .decoding import FAULTS, Census, Decoder, Inquest
 from .features import Features, Options
 from .kinds.centres import Centres, Question, Scores
-from .symbols import Symbols
 
 _TYPES = {
     "int": pa.int32(),
@@ -65,8 +64,8 @@ class Predictor:
         """For valid rows of numbers."""
         return self.fitted.score(rows, Question(wanted, self.distance, self.options))
 
-    def label(self, column: Any, keys: Sequence[str], encoded: bool = False) -> Any:
-        """An Arrow struct of these outputs, which are null for an invalid row.
+    def decoded(self, column: Any, encoded: bool = False) -> tuple[Matrix, Array, Inquest]:
+        """The valid rows, their positions, and what was wrong with the others.
 
         `column` is what `features.decoder` takes; or if `encoded`, one-hot and other numbers.
         """
@@ -78,6 +77,11 @@ class Predictor:
                 f"In a batch of {census.rows:,}, {self._complaint(census, decoder)}. "
                 'Fix the data, or set handleInvalid="skip" or "impute".'
             )
+        return rows, places, census
+
+    def label(self, column: Any, keys: Sequence[str]) -> Any:
+        """An Arrow struct of these outputs, which are null for an invalid row."""
+        rows, places, census = self.decoded(column)
         found = self.score(rows, keys) if len(places) else {}
         source = np.full(len(column), -1)
         source[places] = np.arange(len(places))
@@ -99,42 +103,9 @@ class Predictor:
         offsets = np.searchsorted(lines, np.arange(census.rows + 1)).astype(np.int32)
         return pa.ListArray.from_arrays(offsets, codes)
 
-    def one(self, value: Any, key: str = "prediction") -> Any:
-        """An output for one row. A mapping, Row or Series is read by name, others by position."""
-        features, named, encoded = self.features, _by_name(value), False
-        if named is not None and features.vector in named:
-            value, named = named[str(features.vector)], None
-        if isinstance(features, Symbols):
-            column = features.one(value)
-        elif named is not None and features.vector is None:
-            column = features.by_name(named)
-        else:
-            column, encoded = pa.array([self._numbers(value, named)]), True
-        return self.label(column, [key], encoded).field(key)[0].as_py()
-
-    def _numbers(self, value: Any, named: Mapping[str, Any] | None) -> Array:
-        names = self.fitted.space.names
-        if named is not None and set(names) <= set(named):
-            value = [named[name] for name in names]
-        elif isinstance(value, Mapping):
-            raise InputError(f"The row has no {self.features.vector!r}.")
-        values = np.asarray(value.toArray() if hasattr(value, "toArray") else value, np.float64)
-        self.check_width(values.size, "The row")
-        return values.ravel()
-
     def check_width(self, width: int, what: str) -> None:
         if width != (mine := len(self.fitted.space.names)):
             raise InputError(f"{what} has {width:,} values, but the model has {mine:,}.")
-
-
-def _by_name(value: Any) -> Mapping[str, Any] | None:
-    """A row whose values have names, as a mapping."""
-    if hasattr(value, "__fields__"):
-        return value.asDict()
-    if hasattr(value, "_asdict"):
-        return value._asdict()
-    row = dict(value) if hasattr(value, "keys") else {}
-    return row if any(isinstance(key, str) for key in row) else None
 
 
 def _arrow(values: Array | None, spark_type: str) -> Any:

@@ -12,6 +12,7 @@ from ...algorithms.variants.hmm_fit import fit_sequences
 from ...errors import InputError
 from ...model.features import Features
 from ...model.kinds.sequence import MarkovModels
+from ...model.local.labelling import one
 from ...model.space import Space
 from ...model.symbols import Symbols
 from ...rows import Array
@@ -89,7 +90,7 @@ class SequenceKMeansModel(ClusterModel, SequenceOptions):
 
     def logLikelihoods(self, value: Any) -> list[float] | None:
         """Of one string or list of symbols, under every model."""
-        return self.predictor().one(value, "logLikelihood")
+        return one(self.predictor(), value, "logLikelihood")
 
 
 class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):

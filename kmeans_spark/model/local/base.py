@@ -1,0 +1,82 @@
+"""What a model does with or without Spark: describe itself, and label rows in memory."""
+
+from __future__ import annotations
+
+import importlib
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from ...rows import Array
+from ..features import Features
+from ..kinds.centres import Centres
+from ..predictor import Predictor
+from .labelling import predicted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class FittedModel:
+    """The base of Spark's models, and of those that `kmeans_spark.load` gives."""
+
+    fitted: Centres
+    notes: dict[str, Any]  # any JSON values, saved with the model
+    _predictor: Predictor | None = None
+
+    @abstractmethod
+    def values(self) -> dict[str, Any]:
+        """Every option that has a value, by name."""
+
+    @property
+    def numClusters(self) -> int:
+        return self.fitted.count
+
+    def clusterCenters(self) -> list[Array]:
+        """The centres, in the input's units."""
+        return list(self.fitted.in_input_units())
+
+    def centers(self) -> pd.DataFrame:
+        """The centres in the input's units: a row for each cluster, and a named column each."""
+        import pandas as pd
+
+        centres = pd.DataFrame(self.fitted.in_input_units(), columns=self.featureNames)
+        return centres.rename_axis("cluster")
+
+    @property
+    def numFeatures(self) -> int:
+        return len(self.fitted.space.names)
+
+    @property
+    def featureNames(self) -> list[str]:
+        return list(self.fitted.space.names)
+
+    @property
+    def featureMeans(self) -> Array:
+        """Of the training rows, in the input's units."""
+        return self.fitted.space.mean.copy()
+
+    @property
+    def featureStds(self) -> Array:
+        return self.fitted.space.std.copy()
+
+    def features(self) -> Features:
+        return self.fitted.features(self.values())
+
+    def predictor(self) -> Predictor:
+        """The model as it is now, as a value that needs no Spark."""
+        last, options = self._predictor, self.values()
+        if last is None or last.fitted is not self.fitted or last.options != options:
+            last = self._predictor = Predictor(self.fitted, options)
+        return last
+
+    def predict(self, value: Any) -> Any:
+        """The cluster of one row, or an array with those of many.
+
+        A mapping, Row, Series or pandas frame is read by name, and a Vector, sequence or 2-D array
+        by position. Under handleInvalid="skip", an invalid row gets None, or -1 in an array.
+        """
+        return predicted(self.predictor(), value)
+
+    def toSQL(self, dialect: str = "spark") -> str:
+        """One SQL expression for the cluster id, with the model's preparation of its columns."""
+        return importlib.import_module("kmeans_spark.model.sql").to_sql(self.predictor(), dialect)

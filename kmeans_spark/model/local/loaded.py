@@ -1,0 +1,78 @@
+"""`kmeans_spark.load`: any saved model, with neither pyspark nor Java."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from ...errors import InputError
+from .. import files
+from ..kinds.bisected import Bisected
+from ..kinds.centres import Centres, Means, Medoids
+from ..kinds.kernel import KernelCentres
+from ..kinds.linked import LinkedCells
+from ..kinds.sequence import MarkovModels
+from ..kinds.soft import FuzzyCentres, MixtureCentres
+from ..kinds.stream import RunningMeans
+from ..parts import Direct
+from ..saved import Saved
+from ..versions import current
+from .base import FittedModel
+from .folders import LocalFolder, local_path
+from .labelling import transformed
+
+# A kind is known by a key that it alone saves, or by an option that it alone has. The class's name
+# would not do, since users' subclasses have their own.
+_BY_STATE: dict[str, type[Centres]] = {
+    "tree.splits": Bisected,
+    "landmarks": KernelCentres,
+    "merges": LinkedCells,
+    "progress": RunningMeans,
+    "stiffness": MixtureCentres,
+    "rows": Medoids,
+}
+_BY_OPTION: dict[str, type[Centres]] = {
+    "numStates": MarkovModels,
+    "membershipCol": FuzzyCentres,
+    "trim": Means,
+}
+
+
+class LoadedModel(FittedModel):
+    """A saved model that labels rows in memory. For a Spark stage, use its own class's `load`."""
+
+    def __init__(self, saved: Saved) -> None:
+        if "centres" not in saved.state:
+            raise InputError(f"This is a saved {saved.kind}, not a fitted model.")
+        self.className, self.uid = saved.kind.rpartition(".")[2], saved.uid
+        self._options = saved.defaults | saved.given
+        kinds = [kind for key, kind in _BY_STATE.items() if key in saved.state]
+        kinds += [kind for name, kind in _BY_OPTION.items() if name in self._options]
+        self.fitted = (kinds[0] if kinds else Centres).restored(saved.state, self._options)
+        self.notes = json.loads(saved.state["notes"])
+        if saved.state.keys() - self.fitted.state().keys() - {"notes"}:
+            raise InputError(f"A {saved.kind} has parts that only its own class can load.")
+
+    def __repr__(self) -> str:
+        size = f"k={self.numClusters}, numFeatures={self.numFeatures}"
+        return f"{self.className} (loaded): uid={self.uid}, {size}"
+
+    def values(self) -> dict[str, Any]:
+        return dict(self._options)
+
+    def transform(self, dataset: Any) -> Any:
+        """A pandas frame with the model's output columns added; for an array, the ids."""
+        return transformed(self.predictor(), dataset)
+
+
+def load(path: str | os.PathLike[str]) -> LoadedModel:
+    """Open a saved model, or the model in a command's output folder or a stream's folder."""
+    if (local := local_path(path)) is None:
+        raise InputError(
+            "kmeans_spark.load reads local folders. Copy the model here, or open it in Spark with "
+            "its class, as in KMeansModel.load(path)."
+        )
+    folder = LocalFolder(local)
+    places = [current(folder), current(folder / "model")]
+    return files.read(Direct(next(filter(files.is_at, places), folder)), LoadedModel)

@@ -1,0 +1,186 @@
+"""Rows in memory, as the Arrow columns that Spark would send for the same table.
+
+pandas is imported only where it is needed, since a server that labels arrays never does.
+"""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...errors import InputError
+from ...rows import Array, Matrix, is_sparse
+from ...text import suggestion
+from ..features import Features
+from ..symbols import Symbols
+
+# The types that Spark sends as float32, which holds them exactly.
+_FLOAT_EXACT = frozenset(map(np.dtype, ("float16", "float32", "int8", "int16", "bool")))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of one length: Series, lists or arrays. A matrix is a column of vectors."""
+
+    cells: Mapping[Any, Any]
+    count: int
+    noun: str = "input"
+
+    @staticmethod
+    def of_frame(frame: Any) -> Table:
+        return Table(frame, len(frame))
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.cells:
+            hint = suggestion(name, map(str, self.cells))
+            what = f"{name!r}" if self.noun == "row" else f"column {name!r}"
+            raise InputError(f"The {self.noun} has no {what}{hint or '.'}")
+        found = self.cells[name]
+        if hasattr(found, "columns"):
+            raise InputError(f"The input has {found.shape[1]} columns named {name!r}.")
+        return found
+
+    def column(self, features: Features) -> Any:
+        """What the features' decoder takes."""
+        if isinstance(features, Symbols):
+            return _sequences(self[str(features.vector)], features)
+        if features.vector is not None:
+            return _vectors(self[features.vector], features.vector)
+        numbers = as_lists(self.matrix(features))
+        if not features.categorical:
+            return numbers
+        parts = [numbers, *(self.texts(name) for name in features.categorical)]
+        return pa.StructArray.from_arrays(parts, [str(i) for i in range(len(parts))])
+
+    def matrix(self, features: Features) -> Array:
+        """The numeric columns side by side, with NaN for a missing value."""
+        parts = [self.numbers(name) for name in features.numeric]
+        kind = np.result_type(np.float32, *parts[:1], *{part.dtype for part in parts})
+        return np.array(parts, kind).reshape(len(parts), self.count).T
+
+    def numbers(self, name: str) -> Array:
+        return as_floats(self[name], f"Column {name!r}")
+
+    def texts(self, name: str) -> Any:
+        """Each value as Spark casts it to text."""
+        import pandas as pd
+
+        values = self[name]
+        if self.count == 1:
+            return pa.array([None if pd.isna(each) else _text(each) for each in values], "string")
+        codes, distinct = pd.factorize(pd.Series(values))
+        texts = pa.array([_text(each) for each in distinct.array], pa.string())
+        return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def as_floats(values: Any, what: str) -> Array:
+    """Numbers of any type, in any shape, with NaN for the missing ones."""
+    if isinstance(values, np.ma.MaskedArray):
+        return as_floats(values.data, what) + np.where(values.mask, np.float32("nan"), False)
+    array = np.asarray(values)
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float32 if array.dtype in _FLOAT_EXACT else np.float64, copy=False)
+    import pandas as pd
+
+    known = ~pd.isna(array)
+    kind = pd.api.types.infer_dtype(array[known])
+    if kind not in ("string", "bytes", "complex") and not kind.startswith(("date", "time")):
+        try:
+            return np.where(known, array, np.nan).astype(np.float64)
+        except (TypeError, ValueError):
+            pass
+    if known.any():
+        raise InputError(f"{what} holds {'text' if kind == 'string' else kind}, not numbers.")
+    return np.full(array.shape, np.nan)
+
+
+def as_lists(rows: Matrix) -> Any:
+    """A matrix as an Arrow column of arrays, or of Spark's sparse Vectors."""
+    count, width = rows.shape
+    if not is_sparse(rows):
+        offsets = np.arange(count + 1, dtype=np.int64) * width
+        return pa.LargeListArray.from_arrays(offsets, np.ascontiguousarray(rows).reshape(-1))
+    rows = rows.tocsr().astype(np.float64)  # a copy, so the caller's indices stay as they are
+    rows.sum_duplicates()
+    stored = rows.indices.astype(np.int32), rows.data
+    lists = [pa.ListArray.from_arrays(rows.indptr.astype(np.int32), each) for each in stored]
+    parts = [np.zeros(count, np.int8), np.full(count, width, np.int32), *lists]
+    return pa.StructArray.from_arrays(parts, ["type", "size", "indices", "values"])
+
+
+def is_matrix(value: Any) -> bool:
+    return getattr(value, "ndim", 0) == 2
+
+
+def _vectors(values: Any, name: str) -> Any:
+    what = f"Column {name!r}"
+    if is_matrix(values):
+        return as_lists(values if is_sparse(values) else as_floats(values, what))
+    cells = [None if _is_null(each) else each for each in values]
+    if any(hasattr(each, "indices") for each in cells):
+        return pa.array([each if each is None else _unwrapped(each) for each in cells], _VECTOR)
+    arrays = [each if each is None else as_floats(_plain(each), what) for each in cells]
+    if any(each.ndim != 1 for each in arrays if each is not None):
+        raise InputError(
+            f"{what} does not hold arrays of numbers. For plain numeric columns, use featuresCols."
+        )
+    narrow = all(each.dtype == np.float32 for each in arrays if each is not None)
+    return pa.array(arrays, pa.large_list(pa.float32() if narrow else pa.float64()))
+
+
+_VECTOR = pa.struct(
+    {
+        "type": pa.int8(),
+        "size": pa.int32(),
+        "indices": pa.list_(pa.int32()),
+        "values": pa.list_(pa.float64()),
+    }
+)
+
+
+def _unwrapped(vector: Any) -> dict[str, Any]:
+    if hasattr(vector, "indices"):
+        return {"type": 0, "size": vector.size, "indices": vector.indices, "values": vector.values}
+    return {"type": 1, "values": np.asarray(_plain(vector), np.float64)}
+
+
+def _plain(vector: Any) -> Any:
+    return vector.toArray() if hasattr(vector, "toArray") else vector
+
+
+def _is_null(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ == "NAType" or (np.isscalar(cell) and cell != cell)
+
+
+def _sequences(values: Any, features: Symbols) -> Any:
+    cells = [features.split(each) if isinstance(each, str) else each for each in values]
+    try:
+        column = pa.array([None if _is_null(each) else list(each) for each in cells])
+        whole = pa.types.is_list(column.type) and pa.types.is_integer(column.type.value_type)
+        return column.cast(pa.list_(pa.int64() if whole else pa.string()))
+    except (TypeError, pa.ArrowException):
+        raise InputError(
+            f"Column {features.vector!r} does not hold sequences: give text, or arrays of "
+            "integers or strings."
+        ) from None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating) and value and not 1e-3 <= abs(float(value)) < 1e7:
+        if np.isinf(value):
+            return "Infinity" if value > 0 else "-Infinity"
+        digits, exponent = np.format_float_scientific(value, trim="0").split("e")
+        return f"{digits}E{int(exponent)}"
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime.datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S}" + f".{value.microsecond:06}".rstrip("0").rstrip(".")
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Stop
@@ -12,7 +14,19 @@ from ..distances.pruning import PRUNING
 from ..errors import InputError
 from ..model.features import Features
 from ..model.scaling import SCALINGS
+from ..options import Option as Plain
 from .options import Configurable, Option, option
+
+
+def _as_column_weights(value: Any) -> dict[str, float]:
+    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+        raise InputError(
+            f'columnWeights must give a number for each name, as in {{"spend": 2}}; got {value!r}.'
+        )
+    factor: Plain[float] = Plain(1.0, "", at_least=1e-6, at_most=10**6)
+    return {
+        name: factor.but(name=f"The weight of {name!r}").checked(x) for name, x in value.items()
+    }
 
 
 class InputOptions(Configurable):
@@ -20,7 +34,7 @@ class InputOptions(Configurable):
 
     featuresCol: Option[str] = option(default="features", doc="A Vector or array column.")
     featuresCols: Option[list[str] | None] = option(
-        default=None, kind=list, doc="Numeric columns, used instead of featuresCol."
+        default=None, kind=list, doc="Columns of numbers or dates, used instead of featuresCol."
     )
     categoricalCols: Option[list[str] | None] = option(
         default=None, kind=list, doc="Columns to one-hot encode, after featuresCols."
@@ -41,7 +55,15 @@ class InputOptions(Configurable):
         doc="For rows with missing values: fail, leave them unlabelled, or use the training mean.",
     )
     scaling: Option[str] = option(
-        default="none", choices=SCALINGS, doc="How columns are scaled. It is kept in the model."
+        default="none",
+        choices=SCALINGS,
+        doc="How columns are scaled; auto tames long tails and gives each column an equal say.",
+    )
+    columnWeights: Option[dict[str, float] | None] = option(
+        default=None,
+        kind=dict,
+        convert=_as_column_weights,
+        doc="Factors by which to multiply some columns after scaling, for more or less say.",
     )
     seed: Option[int] = option(default=0, doc="The same data and seed give the same model.")
     pruning: Option[str] = option(

@@ -79,7 +79,7 @@ def summarised(run: Run, data: Training, predictor: Predictor) -> Summary:
         featuresCol=predictor.options["featuresCol"],
         predictionCol=predictor.options["predictionCol"],
         unseenCategories=data.unseen,
-        messages=unseen_messages(data.unseen),
+        messages=[*data.messages, *unseen_messages(data.unseen)],
         dataset=data.df,
         predictor=predictor,
     )

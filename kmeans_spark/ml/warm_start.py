@@ -99,10 +99,9 @@ class CentreClusterer(Sweepable[M], CentreOptions):
         if self._adopts(earlier):
             shared |= {"featuresCol", "featuresCols", "categoricalCols"}
         that = self.copy().setParams(**{name: earlier.value(theirs[name]) for name in shared})
-        if that.value(self.scaling) != earlier.value(earlier.scaling):
-            raise InputError(
-                f"The earlier model's scaling is {earlier.getScaling()!r}, and is kept."
-            )
+        for name in ("scaling", "columnWeights"):
+            if (kept := earlier.value(theirs[name])) != (that.value(mine[name]) or None):
+                raise InputError(f"The earlier model's {name} is {kept!r}, and is kept.")
         return that
 
     def _adopts(self, earlier: ClusterModel) -> bool:

@@ -8,12 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from ..errors import InputError
-from ..text import suggestion
 from .categories import CategoryDecoder
-from .dates import date_kind, days
 from .decoding import Census, Decoder
 
 Options = Mapping[str, Any]  # an estimator's or a model's, by name; those without a value left out
@@ -66,24 +63,6 @@ class Features:
     def decoder(self, plain: Decoder) -> Decoder:
         """What decodes these columns, given what would for an array of numbers."""
         return CategoryDecoder(**vars(plain), levels=self.levels) if self.categorical else plain
-
-    def by_name(self, row: Mapping[str, Any]) -> Any:
-        """One row of numeric and categorical columns, as the Arrow column that `decoder` takes."""
-        if absent := [name for name in self.columns if name not in row]:
-            hint = suggestion(absent[0], map(str, row))
-            raise InputError(f"The row has no {absent[0]!r}{hint or '.'}")
-        cells = [self._cell(name, row[name]) for name in self.columns]
-        numbers = [np.nan if cell is None else float(cell) for cell in cells[: len(self.numeric)]]
-        parts = [pa.array([numbers], pa.list_(pa.float64()))]
-        for cell in cells[len(self.numeric) :]:
-            parts.append(pa.array([None if cell is None else str(cell)], pa.string()))
-        names = ["numbers", *self.categorical]
-        return pa.StructArray.from_arrays(parts, names) if self.categorical else parts[0]
-
-    def _cell(self, name: str, value: Any) -> Any:
-        cell = pa.array([value], from_pandas=True)
-        dated = date_kind(cell.type) or (name in self.dates and isinstance(value, str))
-        return (days(cell) if dated and name in self.numeric else cell)[0].as_py()
 
     def unseen(self, census: Census) -> dict[str, int]:
         """By category column: the values that were none of its levels."""

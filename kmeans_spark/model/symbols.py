@@ -45,12 +45,6 @@ class Symbols(Features):
     def split(self, text: str) -> list[str]:
         return [symbol for symbol in re.split(self.pattern, text, flags=re.ASCII) if symbol]
 
-    def one(self, value: Any) -> Any:
-        """A string or a list of symbols, as the Arrow column that `decoder` takes."""
-        symbols = self.split(value) if isinstance(value, str) else value
-        texts = None if symbols is None else [None if s is None else str(s) for s in symbols]
-        return pa.array([texts], pa.list_(pa.string()))
-
     def decoder(self, plain: Decoder) -> Decoder:
         return SymbolDecoder(self.longest, alphabet=self.levels[0])
 

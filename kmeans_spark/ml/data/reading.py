@@ -31,6 +31,8 @@ class Reading:
         self._df, self._options, self._features = df, options, features
         self._weight, self._small_bytes = options.value(options.weightCol) or None, small_bytes
         self._rows: Rows | None = None
+        self.gaps: dict[int, int] = {}  # missing cells by coordinate, before any were filled
+        self.fill: Array | None = None
         columns = {"features": expression(features, df), "tag": tag}
         if self._weight:
             number_type(df, self._weight)
@@ -50,10 +52,11 @@ class Reading:
         if len(widths) > 1 and decoder.width is None:
             decoder = replace(decoder, width=width)
             rows, report = self._staged(decoder)
+        self.gaps, self.fill = dict(report.census.cells), plain.fill
         gaps = report.census.incomplete or report.census.problems["null"]
         if decoder.survey and width and gaps:
-            fill = _means(report, coordinate_names(self._features, self._df, width))
-            rows, report = self._staged(replace(decoder, width=width, fill=fill))
+            self.fill = _means(report, coordinate_names(self._features, self._df, width))
+            rows, report = self._staged(replace(decoder, width=width, fill=self.fill))
         self._require_usable(report, width, policy)
         return rows, report.census
 

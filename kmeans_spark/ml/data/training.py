@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -14,8 +14,9 @@ from ...distances import Distance
 from ...errors import InputError
 from ...memory import MemoryRows
 from ...model.decoding import Decoder
+from ...model.features import Features
 from ...model.predictor import Predictor
-from ...model.scaling import Scaling
+from ...model.preparation.learning import dominance, learn
 from ...model.space import Space
 from ...rows import Array, RowInfo, Rows
 from ..params import InputOptions
@@ -39,16 +40,34 @@ class Training:
     invalid: int = 0
     most_values: int = VALUES  # in all the centres that are held at once
     unseen: dict[str, int] = field(default_factory=dict)  # rows, by category column
+    gaps: dict[int, int] = field(default_factory=dict)  # missing cells in the input, by coordinate
+    fill: Array | None = None  # what was put into them
+    messages: Sequence[str] = ()
 
     @staticmethod
     def of(
-        rows: Rows, options: InputOptions, names: list[str], earlier: Space | None = None
+        rows: Rows,
+        options: InputOptions,
+        names: list[str],
+        earlier: Space | None = None,
+        features: Features | None = None,
     ) -> Training:
         """Scale rows as the options say, or as an earlier model did."""
-        distance, name = options.distance(), options.value(options.scaling)
-        scaling = earlier.scaling if earlier else Scaling.learn(rows, name, distance)
-        space = Space.of(names, rows.info, scaling)
-        return Training(space.points(rows, distance), space, rows, rows.info)
+        distance, method = options.distance(), options.value(options.scaling)
+        if earlier:
+            space = replace(earlier.measured(rows.info), names=names)
+        else:
+            weights = options.value(options.columnWeights)
+            space = learn(rows, features or options.features(), names, distance, method, weights)
+        messages = []
+        # A vector's positions are likely one measurement, unless an assembler has named them.
+        if (
+            method == "none"
+            and features
+            and (features.numeric or names != features.names(len(names)))
+        ):
+            messages = dominance(space, "standard" if features.vector else "auto")
+        return Training(space.points(rows, distance), space, rows, rows.info, messages=messages)
 
     @property
     def most_centres(self) -> int:
@@ -97,8 +116,13 @@ def training(
         if rows.info.nbytes + 8 * derived * rows.info.count <= small:
             rows = MemoryRows.split(collect(rows))
             reading.close()
-        data = Training.of(rows, options, coordinate_names(features, df, rows.info.width), earlier)
-        space = replace(data.space, levels=features.levels, dates=dict(features.dates))
-        data = replace(data, space=space, df=df)
-        unseen = features.unseen(census)
-        yield replace(data, invalid=census.invalid, most_values=limits.values, unseen=unseen)
+        names = coordinate_names(features, df, rows.info.width)
+        yield replace(
+            Training.of(rows, options, names, earlier, features),
+            df=df,
+            invalid=census.invalid,
+            most_values=limits.values,
+            unseen=features.unseen(census),
+            gaps=reading.gaps,
+            fill=reading.fill,
+        )

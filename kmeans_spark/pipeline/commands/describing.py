@@ -15,7 +15,6 @@ from kmeans_spark.pipeline.commands import saved
 from kmeans_spark.pipeline.config.request import of_estimator
 
 _MAX_SUMMARY_VALUES = 1_000_000
-_DOMINANT_SHARE = 0.9
 _TOLD_ELSEWHERE = {"clusterSizes", "history", "idMap", "centerShifts", "moves"}
 _TOLD_ELSEWHERE |= {"unseenCategories", "messages"}
 
@@ -27,19 +26,6 @@ def coordinate_names(model: ClusterModel, terms: list[str] | None) -> list[str]:
         has = f"the vector has {count:,} positions" if vector else "there is no vector"
         raise InputError(f"--feature-names lists {len(terms):,} names, but {has}")
     return terms or model.featureNames
-
-
-def dominance(model: ClusterModel) -> list[str]:
-    features, stds = model.features(), model.featureStds
-    unscaled = model.fitted.space.scaling.is_identity
-    if len(features.columns) < 2 or not (features.numeric and unscaled and stds.max() > 0):
-        return []
-    share = 1 / ((stds / stds.max()) ** 2).sum()
-    warning = (
-        f"{model.featureNames[int(stds.argmax())]} holds {share:.1%} of the variance, so it"
-        " decides the clusters almost alone; --scaling standard gives each column an equal say."
-    )
-    return [warning] if share >= _DOMINANT_SHARE else []
 
 
 def options_used(estimator: Clusterer[ClusterModel], model: ClusterModel) -> dict[str, Any]:

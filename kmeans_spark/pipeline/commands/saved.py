@@ -91,6 +91,7 @@ def unmask(estimator: Configurable, earlier: ClusterModel, request: Request) -> 
     """Take back the job's own defaults wherever the earlier model has a setting to hand down."""
     for option in of_estimator(type(estimator)):
         handed_down = earlier.hasParam(option.name) and earlier.isSet(option.name)
+        handed_down |= option.name == "scaling"  # even if it is the library's default
         if handed_down and option.name in JOB_DEFAULTS and option.flag not in request.estimator:
             estimator.setParams(**{option.name: earlier.getOrDefault(option.name)})
 

@@ -272,6 +272,8 @@ class _Stream:
             log.info("Left out %s with missing or unreadable values", count(invalid, "row"))
         if model is not None and resumed is None:
             saved.remember_reading(model, source)
+            for line in model.fitted.space.preparation():
+                log.info("%s", line)
         return model
 
     def _features(

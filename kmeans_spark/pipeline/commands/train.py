@@ -15,7 +15,13 @@ from kmeans_spark.pipeline.columns.selection import Selection, cautions, choose,
 from kmeans_spark.pipeline.commands import choosing, describing, saved
 from kmeans_spark.pipeline.commands.job import Job, started
 from kmeans_spark.pipeline.commands.saved import MODEL
-from kmeans_spark.pipeline.config.request import Request, built, of_estimator, worded_as_flags
+from kmeans_spark.pipeline.config.request import (
+    Request,
+    built,
+    of_estimator,
+    with_flags,
+    worded_as_flags,
+)
 from kmeans_spark.pipeline.config.settings import FeatureSettings, TrainSettings
 from kmeans_spark.pipeline.console import display
 from kmeans_spark.pipeline.console.failures import explain
@@ -54,7 +60,6 @@ def run(request: Request) -> None:
             rows = ModelInput(source, features)
         model = _fit(job, estimator, rows)
         names = describing.coordinate_names(model, terms)
-        job.journal.warn(*describing.dominance(model))
         assignments, counts = job.label(rows, model)
         with job.journal.stage("save"):
             saved.remember(model, source, counts)
@@ -155,5 +160,7 @@ def _fit(job: Job, estimator: Estimator, rows: ModelInput) -> ClusterModel:
         model = choosing.fit(job.request, estimator, rows.training_rows())
     if checkpoints.resumed:
         job.journal.note("Resumed from the checkpoint of an interrupted run.")
-    job.journal.warn(*model.summary.messages)
+    for line in model.fitted.space.preparation():
+        log.info("%s", line)
+    job.journal.warn(*map(with_flags, model.summary.messages))
     return model

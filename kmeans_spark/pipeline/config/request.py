@@ -33,8 +33,8 @@ SET_BY_THE_JOB = {
     "initialCenters",
     "initialWeights",
 }
-JOB_DEFAULTS: dict[str, Any] = {"handleInvalid": "skip"}
-_CHOOSING = " With a range (2..20), a list (2,4,8) or auto, the best is chosen."
+JOB_DEFAULTS: dict[str, Any] = {"handleInvalid": "skip", "scaling": "auto"}
+_CHOOSING = " Without it, or with a range (2..20) or a list (2,4,8), it is chosen."
 
 
 def placeholder(option: Option[Any]) -> str:
@@ -45,6 +45,8 @@ def placeholder(option: Option[Any]) -> str:
 def parsed(option: Option[Any], value: Any) -> Any:
     """The checked value of a flag (text) or of a TOML key."""
     convert, wanted = _KINDS[option.kind]
+    if option.name == "columnWeights":
+        convert, wanted = _factors, "NAME=NUMBER, such as spend=2,age=0.5"
     try:
         value = convert(value)
     except (TypeError, ValueError):
@@ -92,6 +94,11 @@ def _properties(value: Any, prefix: str = "") -> dict[str, str]:
     return flat
 
 
+def _factors(value: Any) -> dict[str, float]:
+    pairs = value.items() if isinstance(value, dict) else (w.rsplit("=", 1) for w in _words(value))
+    return {name.strip(): _from_text_or(float, int)(factor) for name, factor in pairs}
+
+
 _KINDS: dict[type, tuple[Callable[[Any], Any], str]] = {
     str: (_from_text_or(str, int), "text"),
     int: (_from_text_or(int), "a whole number"),
@@ -111,7 +118,9 @@ def of_estimator(kind: type[Configurable]) -> list[Option[Any]]:
     chooses = kind in ESTIMATORS.values() and issubclass(kind, Sweepable)  # only `train` does
     return [
         option.but(
-            default=JOB_DEFAULTS.get(name, option.default),
+            default=None
+            if chooses and name == "k"
+            else job_defaults(kind).get(name, option.default),
             doc=option.doc + _CHOOSING * (chooses and name == "k"),
         )
         for name, option in kind.options().items()
@@ -119,9 +128,15 @@ def of_estimator(kind: type[Configurable]) -> list[Option[Any]]:
     ]
 
 
+def job_defaults(kind: type[Configurable]) -> dict[str, Any]:
+    """Those of JOB_DEFAULTS that this estimator can take."""
+    options = kind.options()
+    return {name: value for name, value in JOB_DEFAULTS.items() if value in options[name].choices}
+
+
 def built(kind: type[Stage], given: Mapping[str, Any]) -> Stage:
     """An estimator of that class, from its options as given, by flag."""
-    return kind(**JOB_DEFAULTS | converted(of_estimator(kind), given))
+    return kind(**job_defaults(kind) | converted(of_estimator(kind), given))
 
 
 @contextmanager
@@ -137,6 +152,11 @@ def worded_as_flags(kind: type[Configurable]) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(re.sub(r"(?<![\w'\"])(\w+)(=?)", reword, str(error))) from error
+
+
+def with_flags(message: str) -> str:
+    """A message of the library's, with any advice on scaling as a flag."""
+    return re.sub(r'\bscaling="(\w+)"', r"--scaling \1", message)
 
 
 def read_toml(path: str, known: Sequence[str]) -> dict[str, Any]:

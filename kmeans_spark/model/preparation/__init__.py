@@ -1,0 +1,1 @@
+"""Learning a `Scaling` from the rows, and saying what it does."""

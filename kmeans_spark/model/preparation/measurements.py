@@ -1,0 +1,84 @@
+"""Telling which columns are one measurement, and so must keep their relative sizes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...rows import Array
+
+_NORTH = re.compile(r"(?<![a-z])(lat|latitude|northing)(?![a-z])")
+_EAST = re.compile(r"(?<![a-z])(lon|long|lng|longitude|easting)(?![a-z])")
+_AXIS = re.compile(r"(?<![a-z])[xyz](?![a-z])")
+_UNIT = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
+_COMPONENT = re.compile(r"(pca?|svd|umap|tsne|emb|embedding|pixel|px)[\W_]*#")
+_COMPARABLE = 5  # Ranges within this factor could be in one unit.
+_MANY = 16  # So many columns do not share a range by chance.
+
+
+def measurements(names: Sequence[str], low: Array, high: Array) -> list[list[int]]:
+    """Groups of two or more columns, by position: a place, an image, a series, a common unit.
+
+    Names only propose a group, since x0, x1 and so on may be anything. The ranges must agree too.
+    """
+    if _one_range(low, high):
+        return [list(range(len(names)))]
+    lowered = list(map(_lowered, names))
+    groups = [places] if (places := _places(lowered)) else []
+    for pattern_of in (_series, _axes, _unit):
+        taken, alike = {j for group in groups for j in group}, dict[str, list[int]]()
+        for j, name in enumerate(lowered):
+            if j not in taken and (pattern := pattern_of(name)):
+                alike.setdefault(pattern, []).append(j)
+        for pattern, group in alike.items():
+            ranges = low[group], high[group]
+            agree = _comparable(*ranges) or _one_range(*ranges) or _COMPONENT.fullmatch(pattern)
+            if len(group) > 1 and agree:
+                groups.append(group)
+    return groups
+
+
+def is_place(names: Sequence[str]) -> bool:
+    """Whether a group is coordinates, which any bending would distort."""
+    lowered = list(map(_lowered, names))
+    return bool(_places(lowered)) or (len(names) <= 3 and all(map(_axes, lowered)))
+
+
+def _lowered(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _places(names: Sequence[str]) -> list[int]:
+    """The latitudes and longitudes that come in pairs, such as pickup_lat and pickup_lon."""
+    north, east = (
+        {word.sub("#", n): j for j, n in enumerate(names) if word.search(n)}
+        for word in (_NORTH, _EAST)
+    )
+    return sorted({j for pair in north.keys() & east.keys() for j in (north[pair], east[pair])})
+
+
+def _series(name: str) -> str | None:
+    return re.sub(r"\d+", "#", name) if re.search(r"\d", name) else None
+
+
+def _axes(name: str) -> str | None:
+    return _AXIS.sub("#", name) if _AXIS.search(name) else None
+
+
+def _unit(name: str) -> str | None:
+    return found[1] if (found := _UNIT.search(name)) else None
+
+
+def _comparable(low: Array, high: Array) -> bool:
+    spans = (high - low)[high > low]
+    return bool(len(spans) and spans.max() <= _COMPARABLE * spans.min())
+
+
+def _one_range(low: Array, high: Array) -> bool:
+    """As with pixels: most columns fill the whole range, and those at the edges use part of it."""
+    low, high = low[high > low], high[high > low]
+    if len(low) < _MANY:
+        return False
+    return bool(np.mean(high - low >= 0.8 * (high.max() - low.min())) >= 0.5)

@@ -12,7 +12,7 @@ from ..kernels.euclidean.kdtree import KdTree, build_tree, tree_nearest
 from ..kernels.euclidean.recheck import Bounds
 from ..kernels.euclidean.sparse import sparse_nearest
 from ..kernels.euclidean.sums import NO_SUMS, Sums
-from ..kernels.simd import FAST_BYTES
+from ..kernels.simd import BYTE_PRODUCT
 from ..rows import Array, Matrix, State, is_sparse
 from .family import LastLabels
 
@@ -74,7 +74,8 @@ def nearest_labels(
 
 def _int8_pays(n: int, k: int, d: int) -> bool:
     """Rounding the rows and the centres is repaid only by a large product."""
-    return FAST_BYTES and d >= 24 and k >= 96 and n >= 512
+    least = 128 if BYTE_PRODUCT == "avx2" and k < 1000 else 24  # AVX2's is half as fast as VNNI.
+    return bool(BYTE_PRODUCT) and d >= least and k >= 96 and n >= 512
 
 
 def _tree_pays(k: int, d: int, reused: bool) -> bool:

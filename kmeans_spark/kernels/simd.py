@@ -23,7 +23,9 @@ from .jit import Array, inlined
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # Rows a tile: six vectors of this length, and one of operands, must fit in the registers.
 TILE = 64 if "+avx512f" in _FEATURES else 16
-FAST_BYTES = "+avx512vnni" in _FEATURES  # whether `dot_bytes` is one instruction
+# The best way to `dot_bytes` that this processor has, if any.
+BYTE_PRODUCT = next((x for x in ("avx512vnni", "avxvnni", "avx2") if f"+{x}" in _FEATURES), None)
+UNSIGNED_BITS = 7 if BYTE_PRODUCT == "avx2" else 8  # AVX2's sums of two products would saturate.
 # Columns a step when walking along one row. Fixed, so that sums round alike on every machine.
 STEP = 8
 
@@ -207,22 +209,35 @@ def push_byte(builder: Any, packed: Any, vector: Any) -> Any:
 @vector_op()
 def dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
     """In each int32 lane, `sums` plus the dot product of four unsigned and four signed bytes."""
-    kind, part = sums.type, ir.VectorType(_INT, 16)
-    if not FAST_BYTES:
+    kind, parts = sums.type, []
+    if BYTE_PRODUCT is None:
         top = kind([24] * kind.count)
         for byte in range(4):
             a, b = (builder.shl(v, kind([8 * byte] * kind.count)) for v in (unsigned, signed))
             sums = builder.add(sums, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
         return sums
-    name, parts = "llvm.x86.avx512.vpdpbusd.512", []
-    vnni = cgutils.get_or_insert_function(builder.module, ir.FunctionType(part, [part] * 3), name)
-    for at in range(0, kind.count, 16):  # The instruction takes one register at a time.
-        args = [_shuffle(builder, v, v, [*range(at, at + 16)]) for v in (sums, unsigned, signed)]
-        parts.append(builder.call(vnni, args))
+    size = 16 if BYTE_PRODUCT == "avx512vnni" else 8
+    for at in range(0, kind.count, size):  # The instructions take one register at a time.
+        args = [_shuffle(builder, v, v, [*range(at, at + size)]) for v in (sums, unsigned, signed)]
+        parts.append(_dot_register(builder, *args))
     while len(parts) > 1:
         joined = list(range(2 * parts[0].type.count))
         parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], joined)]
     return parts[0]
+
+
+def _dot_register(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    def call(name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    words, count = sums.type, sums.type.count
+    if BYTE_PRODUCT != "avx2":
+        return call(f"llvm.x86.avx512.vpdpbusd.{32 * count}", words, sums, unsigned, signed)
+    a, b = (builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * count)) for v in (unsigned, signed))
+    halves = ir.VectorType(ir.IntType(16), 2 * count)
+    pairs = call("llvm.x86.avx2.pmadd.ub.sw", halves, a, b)
+    return builder.add(sums, call("llvm.x86.avx2.pmadd.wd", words, pairs, halves([1] * 2 * count)))
 
 
 @vector_op(lambda vector: vector.dtype)

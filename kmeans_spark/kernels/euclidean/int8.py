@@ -1,4 +1,4 @@
-"""Lower bounds on a tile's scores from 8-bit rows and centres, at a quarter of the arithmetic.
+"""Lower bounds on a tile's scores from 8-bit rows and centres, at a fraction of the arithmetic.
 
 With z = z' + e and c = c' + f, where z' and c' are the rounded vectors,
 |z.c - z'.c'| <= |e| |c'| + |z| |f|. The rounding errors |e| and |f| are measured, not assumed, so
@@ -18,15 +18,16 @@ from . import gemm
 from .gemm import PANEL, Scratch
 
 MAX_WIDTH = 65_536  # wider dot products could overflow int32
-# Adding this in float32 rounds to an integer, and leaves that plus 128 in the low byte.
-_MAGIC = 3 * 2.0**22 + 128
+_ZERO = 1 << (simd.UNSIGNED_BITS - 1)  # the unsigned byte that stands for a row's 0
+# Adding this in float32 rounds to an integer, and leaves that plus _ZERO in the low byte.
+_MAGIC = 3 * 2.0**22 + _ZERO
 
 
 class Int8Centres(NamedTuple):
     """The scan's factors as signed bytes, four to an int32; empty when the filter is off."""
 
     words: Array  # (k padded, d / 4) int32
-    start: Array  # (k padded,) int32: cancels the 128 added to the rows
+    start: Array  # (k padded,) int32: cancels the _ZERO added to the rows
     sizes: Array  # (k padded, 3) float32: the step, |c'| and |f|
     worst: Array  # (3,) float32: the largest of each
     tile: Array  # (d / 4, TILE) int32: working space for the rows, as unsigned bytes
@@ -42,7 +43,7 @@ def quantise(factors: Array) -> Int8Centres:
     # The margins cover float32's rounding in these norms and in the rows'.
     size, error = (np.sqrt(np.einsum("ij,ij->i", part, part)) * 1.01 for part in (rounded, errors))
     sizes = np.column_stack([steps, steps * size, steps * error]).astype(np.float32)
-    start = (-128 * rounded.sum(axis=1)).astype(np.int32)
+    start = (-_ZERO * rounded.sum(axis=1)).astype(np.int32)
     tile = simd.aligned(whole.shape[1] // 4, TILE, np.int32)
     return Int8Centres(whole.view(np.int32), start, sizes, sizes.max(axis=0, initial=0), tile)
 
@@ -57,7 +58,7 @@ def _round_tile(int8: Int8Centres, scratch: Scratch) -> tuple[Any, Any]:
     for j in range(4 * len(int8.tile)):
         z = load(scratch.tile, j * TILE, TILE)
         largest = larger(larger(z, lanes(0) - z), largest)
-    step, shrink = largest * lanes(1 / 127), lanes(127) / largest
+    step, shrink = largest * lanes(1 / (_ZERO - 1)), lanes(_ZERO - 1) / largest
     for word in range(len(int8.tile)):
         packed = splat(np.int32(0), TILE)
         for j in range(4 * word, 4 * word + 4):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from llvmlite import binding
 from scipy.sparse import csr_array
 
 from kmeans_spark.distances import Euclidean
@@ -117,7 +118,12 @@ def test_one_far_jump_costs_a_scan_of_that_centre_alone():
 
 
 @pytest.mark.slow
-def test_the_kernels_are_exact_on_a_processor_without_wide_vectors(tmp_path):
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma", "+avx,+avx2,+fma,+avxvnni"])
+def test_the_kernels_are_exact_with_each_instruction_set(tmp_path, features):
+    host = binding.get_host_cpu_features()
+    if not all(host.get(each[1:]) for each in features.split(",") if each):
+        pytest.skip("this processor lacks those instructions")
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    environment = os.environ | target | {"NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "labels_stay_exact"]
     assert subprocess.run(command, env=environment, check=False).returncode == 0

@@ -14,6 +14,7 @@ from ..distances.family import Family
 from ..rows import Array, Rows
 from .columns import UsedColumns
 from .lloyd import Run, Stop, begin, finish
+from .progress import announce
 
 CHECKPOINT_FORMAT = 1
 
@@ -51,6 +52,8 @@ class Watch:
 
         if self.checkpoints is not None:
             self.checkpoints.save(self.fingerprint, snapshot)
+        count = record["iteration"]  # Nobody knows how many are to come, so the bar slows down.
+        announce("iterations", count / (count + 10), f"{count}, cost {record['cost']:.6g}")
         if self.progress:
             self.progress(record)
 
@@ -65,7 +68,11 @@ class Watch:
     ) -> list[Run]:
         """Run the loop from the checkpoint if there is one, and else from `starts()`."""
         runs = self._restored(rows, family, saved) if (saved := self.saved()) else None
-        return finish(rows, family, runs or begin(rows, family, starts()), stop, self._observe)
+        if not runs:
+            centres = starts()
+            announce("iterations")
+            runs = begin(rows, family, centres)
+        return finish(rows, family, runs, stop, self._observe)
 
     def _restored(self, rows: Rows, family: Family, saved: dict[str, Array]) -> list[Run]:
         records = json.loads(saved["header"].item())["runs"]

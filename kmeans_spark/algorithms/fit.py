@@ -16,6 +16,7 @@ from .lloyd import Run, Stop
 from .local_search.breathing import survivors
 from .local_search.split_half import search
 from .numbering import by_size, continuing, following
+from .progress import announce
 from .repeats import distinct, repeated
 from .sampling import capacity, collect, coreset, sample
 from .seeding.kmeans_pp import extend, kmeans_plus_plus
@@ -73,18 +74,21 @@ def starts(
         return [given]
     sampled = rows
     if plan.refine or given is not None or plan.seeding.suits_sample(rows, k):
+        announce("sampling")
         size = None if plan.refine else max(20_000, 30 * k)
         sampled = search_sample(rows, distance, k, plan.seed, size)
     found, distance = [], distance.for_search(sampled, k)
     family = family.for_search(sampled, k) if family else distance
     for restart in range(plan.restarts if given is None or plan.refine else 1):
         seed = (plan.seed, restart)
+        announce("seeding")
         if given is None:
             centres = plan.seeding.centres(sampled, distance, k, seed)
         else:
             kept = given[survivors(sampled, distance, given, k)]
             centres = extend(sampled, distance, kept, k, seed)
         if plan.refine:
+            announce("search")
             centres = search(sampled, distance, centres, seed, family)
         found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found

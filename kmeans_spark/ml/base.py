@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from pyspark.ml import Estimator
-from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..algorithms.checkpoints import Checkpoints, Watch
@@ -17,15 +17,20 @@ from ..algorithms.choose_k.sweep import likeliest
 from ..algorithms.fit import Plan
 from ..algorithms.lloyd import Run
 from ..algorithms.metrics.variance import Partition
+from ..algorithms.progress import progress_bar
 from ..model.predictor import Predictor
 from ..model.space import Space
 from ..rows import Array
+from .data.source import with_default_features
 from .data.training import Training, training
 from .model import ClusterModel
 from .params import InputOptions
 from .saving.fingerprint import fingerprint
 from .saving.storage import Storable
 from .summary import summarised
+
+if TYPE_CHECKING:
+    from pyspark.ml._typing import ParamMap
 
 M = TypeVar("M", bound=ClusterModel)
 
@@ -54,10 +59,29 @@ class Clusterer(Estimator[M], InputOptions, Storable):
         """The rows as `train` gets them."""
         return data.narrowed(self.distance(), self.start(data))
 
-    def _fit(self, dataset: DataFrame) -> M:
+    if TYPE_CHECKING:  # MLlib's takes only Spark's frames.
+
+        @overload
+        def fit(self, dataset: Any, params: ParamMap | None = None) -> M: ...
+
+        @overload
+        def fit(self, dataset: Any, params: list[ParamMap] | tuple[ParamMap]) -> list[M]: ...
+
+        def fit(self, dataset: Any, params: Any = None) -> Any: ...
+
+    def _fit(self, dataset: Any) -> M:
         self.check()
-        with training(dataset, self, self.earlier()) as data:
-            return self.train(self.prepared(data))
+        with self.staged(dataset) as (that, data):
+            return that.train(that.prepared(data))
+
+    @contextmanager
+    def staged(
+        self, dataset: Any, asked: tuple[int, str] | None = None
+    ) -> Iterator[tuple[Self, Training]]:
+        """The estimator with its features settled, and its rows. A bar shows, unless `watch`ed."""
+        that, bar = with_default_features(self, dataset), self._watcher.progress is None
+        with progress_bar(bar), training(dataset, that, that.earlier(), asked=asked) as data:
+            yield that, data
 
     def watch(
         self,

@@ -10,7 +10,6 @@ from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
 
 from ..algorithms.choose_k.recommend import Trial, verdict
 from ..algorithms.choose_k.sweep import judge_for
@@ -18,15 +17,16 @@ from ..algorithms.metrics.labelled import Labelled, Reader
 from ..algorithms.metrics.variance import Partition
 from ..errors import InputError
 from ..model.kinds.centres import Question
+from ..model.local.display import ChoiceDisplay
 from .base import M, Sweepable
-from .data.training import Training, training
+from .data.training import Training
 from .model import ClusterModel
 
 MAX_VALUES = 200
 
 
 @dataclass(frozen=True)
-class Choice(Generic[M]):
+class Choice(ChoiceDisplay, Generic[M]):
     """The recommended k and why, a `table` with a row for each k, and each k's model."""
 
     k: int
@@ -53,10 +53,10 @@ class Choice(Generic[M]):
         return f"{table}\n\nRecommended: k={self.k}. {self.reason}"
 
 
-def choose_k(estimator: Sweepable[M], df: DataFrame, ks: Iterable[int] | str = "auto") -> Choice[M]:
+def choose_k(estimator: Sweepable[M], df: Any, ks: Iterable[int] | str = "auto") -> Choice[M]:
     """Fit `estimator` at each of `ks`, or at the values that a search finds promising."""
     values = checked(estimator, ks)
-    with training(df, estimator, asked=(sum(values or [1]), "the sum of ks")) as data:
+    with estimator.staged(df, (sum(values or [1]), "the sum of ks")) as (estimator, data):
         return choose(estimator, data, values)
 
 

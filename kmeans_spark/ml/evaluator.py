@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pyspark.ml.evaluation import Evaluator
+from pyspark.ml.linalg import SparseVector
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -19,9 +21,12 @@ from ..algorithms.metrics.labelled import Labelled, Reader
 from ..algorithms.metrics.variance import Undefined
 from ..errors import InputError
 from ..model.decoding import LARGEST
+from ..model.features import Features
+from ..model.local.table import Table, has_names, is_matrix, table_of
 from ..rows import Array, Block, RowInfo
 from .data.columns import column, field, number_type
 from .data.labelling import check_width
+from .data.source import spark_frame, with_default_features
 from .data.training import training
 from .model import ClusterModel
 from .options import Option, option
@@ -95,20 +100,25 @@ class ClusteringEvaluator(Evaluator, Storable):
     def isLargerBetter(self) -> bool:
         return self.value(self.metricName) not in _SMALLER_IS_BETTER
 
-    def _evaluate(self, dataset: DataFrame) -> float:
-        name = self.value(self.metricName)
+    if TYPE_CHECKING:  # MLlib's takes only Spark's frames.
+
+        def evaluate(self, dataset: Any, params: Any = None) -> float: ...
+
+    def _evaluate(self, dataset: Any) -> float:
+        name, dataset = self.value(self.metricName), self._framed(dataset)
         if name in _AGREEMENTS:
             return _AGREEMENTS[name](*self._contingency(dataset))
         with self._labelled(dataset) as rows:
             return _GEOMETRIC[name](rows, self)
 
-    def metrics(self, dataset: DataFrame, model: ClusterModel | None = None) -> Metrics:
+    def metrics(self, dataset: Any, model: ClusterModel | None = None) -> Metrics:
         """All the measures from one staging of the rows; ari and nmi if labelCol is set.
 
         With `model`, rows are encoded, scaled and normalised exactly as it does, and not afresh.
         """
         if model and not self.isSet(self.distanceMeasure) and model.distance().name == "cosine":
             return self.copy().setDistanceMeasure("cosine").metrics(dataset, model)
+        dataset = self._framed(dataset, model)
         values: dict[str, float | None] = {}
         undefined = {}
         agreement = {}
@@ -124,9 +134,29 @@ class ClusteringEvaluator(Evaluator, Storable):
             counts = rows.partition.counts
         return Metrics(values | agreement, undefined, len(counts), int(counts.sum()))
 
+    def _framed(self, data: Any, model: ClusterModel | None = None) -> Any:
+        """Rows without names come as (rows, clusters[, classes]), or with a model to label them."""
+        if spark_frame(data) is not None or has_names(data):
+            return data
+        if not isinstance(data, tuple) and model is None:
+            raise InputError("Give an array with its clusters, as in evaluate((rows, clusters)).")
+        if not isinstance(data, tuple):
+            assert model is not None
+            ids = model.predict(data)
+            data = (data, np.where(ids < 0, np.nan, ids))
+        rows, *labels = data
+        features = model.features() if model else Features.of(self.values())
+        cells = rows if has_names(rows) else table_of(rows, features).cells
+        frame = pd.DataFrame({name: _cells(each) for name, each in cells.items()})
+        for each, values in zip((self.predictionCol, self.labelCol), labels, strict=False):
+            if len(values) != len(frame):
+                raise InputError(f"There are {len(frame):,} rows, but {len(values):,} labels.")
+            frame[self.value(each)] = np.asarray(values)
+        return frame
+
     @contextmanager
-    def _labelled(self, df: DataFrame, model: ClusterModel | None = None) -> Iterator[Labelled]:
-        if df.isStreaming:
+    def _labelled(self, data: Any, model: ClusterModel | None = None) -> Iterator[Labelled]:
+        if (df := spark_frame(data)) is not None and df.isStreaming:
             raise InputError("evaluate needs a batch DataFrame.")
         shared = ("featuresCol", "featuresCols", "categoricalCols", "weightCol", "handleInvalid")
         given: Any = {name: self.getOrDefault(name) for name in shared if self.isSet(name)}
@@ -138,28 +168,23 @@ class ClusteringEvaluator(Evaluator, Storable):
         if like and like.distance.prepares and not self.isSet(self.distanceMeasure):
             given["distanceMeasure"] = like.options["distanceMeasure"]
         prediction = self.value(self.predictionCol)
-        df = df.where(_known(df, prediction))
-        if like:
-            check_width(like, df)
-        with training(df, _Reading(**given), like=like, tag=_code(prediction)) as data:
-            yield Labelled.by_codes(data.rows, _tagged)
+        options = _Reading(**given, predictionCol=prediction)
+        options = with_default_features(options, data, self.value(self.labelCol))
+        if df is None:
+            codes = pd.factorize(Table.of_frame(data)[prediction], sort=True)[0]
+            rows, tag = data[codes >= 0], codes[codes >= 0]
+        else:
+            rows, tag = df.where(_known(df, prediction)), _code(prediction)
+            if like:
+                check_width(like, rows)
+        with training(rows, options, like=like, tag=tag) as staged:
+            yield Labelled.by_codes(staged.rows, _tagged)
 
-    def _contingency(self, df: DataFrame) -> tuple[Array, Array, Array]:
+    def _contingency(self, data: Any) -> tuple[Array, Array, Array]:
         """For each pair of a cluster and a class that some rows have: both numbers, and a size."""
         names = self.value(self.predictionCol), self.value(self.labelCol)
-        rows = df.where(_known(df, names[0]) & _known(df, names[1]))
-        weight, name = F.lit(1.0), self.value(self.weightCol)
-        if name:
-            number_type(df, name)
-            weight = column(name).cast("double")
-        sound = F.coalesce((weight >= 0) & (weight < LARGEST), F.lit(False))
-        cells = pd.DataFrame(
-            rows.groupBy(*(_code(each).alias(f"code{i}") for i, each in enumerate(names)))
-            .agg(F.sum(F.when(sound, weight)), *map(F.count_if, (sound & (weight > 0), ~sound)))
-            .limit(_MAX_CELLS + 1)
-            .collect(),
-            columns=["cluster", "label", "weight", "rows", "unsound"],
-        )
+        name, df = self.value(self.weightCol), spark_frame(data)
+        cells = _pairs_in_memory(data, names, name) if df is None else _pairs(df, names, name)
         if len(cells) > _MAX_CELLS:
             raise InputError(f"{names[0]!r} and {names[1]!r} form more than {_MAX_CELLS:,} pairs.")
         if (unsound := cells["unsound"].sum()) and self.value(self.handleInvalid) == "error":
@@ -170,6 +195,42 @@ class ClusteringEvaluator(Evaluator, Storable):
         sizes = cells["weight"].to_numpy(np.float64)
         first, second = (pd.factorize(cells[key])[0] for key in ("cluster", "label"))
         return first, second, sizes * max(1, cells["rows"].sum() / sizes.sum())
+
+
+def _pairs(df: DataFrame, names: tuple[str, str], name: str | None) -> pd.DataFrame:
+    """For each pair of values: its weight, and its rows with a positive and an unsound weight."""
+    rows, weight = df.where(_known(df, names[0]) & _known(df, names[1])), F.lit(1.0)
+    if name:
+        number_type(df, name)
+        weight = column(name).cast("double")
+    sound = F.coalesce((weight >= 0) & (weight < LARGEST), F.lit(False))
+    return pd.DataFrame(
+        rows.groupBy(*(_code(each).alias(f"code{i}") for i, each in enumerate(names)))
+        .agg(F.sum(F.when(sound, weight)), *map(F.count_if, (sound & (weight > 0), ~sound)))
+        .limit(_MAX_CELLS + 1)
+        .collect(),
+        columns=["cluster", "label", "weight", "rows", "unsound"],
+    )
+
+
+def _pairs_in_memory(frame: pd.DataFrame, names: tuple[str, str], name: str | None) -> pd.DataFrame:
+    table = Table.of_frame(frame)
+    weight = table.numbers(name).astype(float) if name else np.ones(len(frame))
+    sound = (weight >= 0) & (weight < LARGEST)
+    parts = {"weight": np.where(sound, weight, 0), "rows": sound & (weight > 0), "unsound": ~sound}
+    rows = pd.DataFrame({"cluster": table[names[0]].array, "label": table[names[1]].array, **parts})
+    return rows.groupby(["cluster", "label"], observed=True, sort=False).sum().reset_index()
+
+
+def _cells(values: Any) -> Any:
+    """As a column of a frame, in which a matrix has an array for each row."""
+    if not is_matrix(values):
+        return getattr(values, "array", values)
+    if hasattr(values, "tocsr"):
+        rows = values.tocsr().sorted_indices()
+        parts = (slice(*ends) for ends in pairwise(rows.indptr))
+        return [SparseVector(rows.shape[1], rows.indices[at], rows.data[at]) for at in parts]
+    return list(values)
 
 
 def _known(df: DataFrame, name: str) -> Column:

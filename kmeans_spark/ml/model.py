@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import copy
 import json
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from pyspark.ml import Model
-from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..model.kinds.centres import Centres
 from ..model.local.base import FittedModel
-from .data import labelling
+from .data.outputs import unseen, with_outputs
 from .params import InputOptions
 from .saving.mllib import to_mllib
 from .saving.storage import Storable
 from .summary import Summary
+
+D = TypeVar("D")
 
 
 class ClusterModel(Model, InputOptions, Storable, FittedModel):
@@ -51,18 +52,23 @@ class ClusterModel(Model, InputOptions, Storable, FittedModel):
             raise RuntimeError(f"No training summary available for this {type(self).__name__}")
         return self._summary
 
-    def unseenCategories(self, dataset: DataFrame) -> dict[str, int]:
+    def unseenCategories(self, dataset: Any) -> dict[str, int]:
         """For each category column with values that training did not have: in how many rows."""
-        return labelling.unseen(self.features(), dataset)
+        return unseen(self.features(), dataset)
 
     def toMLlib(self, path: str | None = None) -> Any:
         """MLlib's `KMeansModel` with these centres, saved at `path` if given (as Connect needs)."""
         return to_mllib(self.predictor(), type(self).__name__, self.uid, path)
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
-        labelled = labelling.labelled(self.predictor(), dataset)
-        labelling.check_width(self.predictor(), dataset)
-        return labelled
+    if TYPE_CHECKING:  # MLlib's takes only Spark's frames.
+
+        def transform(self, dataset: D, params: Any = None) -> D: ...
+
+    def _transform(self, dataset: Any) -> Any:
+        return with_outputs(self.predictor(), dataset)
+
+    def _facts(self) -> dict[str, list[Any]]:
+        return {"rows": self.summary.clusterSizes} if self.hasSummary else {}
 
     def copy(self, extra: Any = None) -> Self:
         that = super().copy(extra)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..algorithms.lloyd import Run, record
@@ -84,7 +84,7 @@ class StreamingKMeansModel(ClusterModel, StreamingOptions):
         """Those that the last batch gave to new clusters."""
         return self.fitted.progress.replaced
 
-    def update(self, dataset: DataFrame, batchId: int | None = None) -> Self:
+    def update(self, dataset: Any, batchId: int | None = None) -> Self:
         """Learn from one more batch, in place. A `batchId` that was already passed is skipped."""
         if batchId is not None and self.lastBatchId is not None and batchId <= self.lastBatchId:
             return self
@@ -137,4 +137,4 @@ def _blended(space: Space, weight: float, data: Training) -> Space:
     both = (
         replace(data.raw, weight=weight, mean=space.mean, squares=weight * space.std**2) + data.raw
     )
-    return Space.of(space.names, both, space.scaling, space.levels)
+    return space.measured(both)

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from ..algorithms.lloyd import Run
 from ..insight.drift import unseen_messages
 from ..model.predictor import Predictor
 from .data.columns import column
-from .data.labelling import labelled
+from .data.outputs import with_outputs
 from .data.training import Training
 
 
@@ -37,7 +35,7 @@ class Summary:
     moves: list[tuple[int, int, int]] | None = None
     unseenCategories: dict[str, int] = field(default_factory=dict)  # rows, by column
     messages: list[str] = field(default_factory=list)
-    dataset: DataFrame | None = field(default=None, repr=False)
+    dataset: Any = field(default=None, repr=False)  # as `fit` was given it
     predictor: Predictor | None = field(default=None, repr=False)  # with the options of the fit
 
     @property
@@ -45,15 +43,22 @@ class Summary:
         return self.stopReason not in ("maxIter", "costRose")
 
     @cached_property
-    def predictions(self) -> DataFrame:
+    def predictions(self) -> Any:
         """The training data with the model's output columns."""
         if self.dataset is None or self.predictor is None:
-            raise RuntimeError("This model was not fitted on a DataFrame.")
-        return labelled(self.predictor, self.dataset)
+            raise RuntimeError("This copy of the model does not have the training data.")
+        return with_outputs(self.predictor, self.dataset)
 
     @property
-    def cluster(self) -> DataFrame:
-        return self.predictions.select(column(self.predictionCol))
+    def cluster(self) -> Any:
+        rows = self.predictions
+        if hasattr(type(rows), "sparkSession"):
+            return rows.select(column(self.predictionCol))
+        return rows[[self.predictionCol]] if hasattr(rows, "columns") else rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a deep copy leaves the training data behind."""
+        return {f.name: getattr(self, f.name) for f in fields(self)} | {"dataset": None}
 
     def asDict(self) -> dict[str, Any]:
         """Everything that JSON can hold."""
@@ -80,6 +85,6 @@ def summarised(run: Run, data: Training, predictor: Predictor) -> Summary:
         predictionCol=predictor.options["predictionCol"],
         unseenCategories=data.unseen,
         messages=[*data.messages, *unseen_messages(data.unseen)],
-        dataset=data.df,
+        dataset=data.given,
         predictor=predictor,
     )

@@ -41,6 +41,11 @@ _UNREADABLE = re.compile(
 
 
 def write(folder: Parts, line: str, table: Any, overwrite: bool) -> None:
+    with folder.locked():
+        _write(folder, line, table, overwrite)
+
+
+def _write(folder: Parts, line: str, table: Any, overwrite: bool) -> None:
     swap, found = Swap(folder, folder / WORK, METADATA), folder.files()
     outgoing = [] if found is None else _outgoing(folder, swap, overwrite)
     contents = {DATA: table, METADATA: line.encode()}

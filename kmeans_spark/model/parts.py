@@ -7,7 +7,10 @@ then recover what the other left.
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -62,6 +65,10 @@ class Parts(ABC):
         """The newest version, if this is a stream's folder of them; else itself."""
         return self
 
+    def locked(self) -> AbstractContextManager[None]:
+        """Keeps other writers waiting, where the file system can."""
+        return nullcontext()
+
     def tidy(self, new: bool) -> None:  # noqa: B027
         """After a save, remove the work folder; and this one, if it is `new` and holds nothing."""
 
@@ -89,6 +96,20 @@ class Direct(Parts):
 
     def current(self) -> Self:
         return type(self)(current(self._place))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock is on the parent, which outlasts the save. A killed process loses it."""
+        with ExitStack() as held:
+            if path := self._place.local_path():
+                with suppress(ImportError, OSError):  # Windows and some mounts have no such lock.
+                    import fcntl
+
+                    (parent := path.resolve().parent).mkdir(parents=True, exist_ok=True)
+                    descriptor = os.open(parent, os.O_RDONLY)
+                    held.callback(os.close, descriptor)
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
 
     def tidy(self, new: bool) -> None:
         (self._place / WORK).delete()

@@ -11,6 +11,7 @@ from ...distances.base import Searchable
 from ...rows import Array, Block, Rows, salt, steady
 from ..lloyd import Run, Stop, lloyd
 from ..per_cluster import Nearest, Parents, draw_each
+from ..progress import announce
 from ..seeding.kmeans_pp import BATCH_DIVISOR, extend, scan_work
 
 _PROGRESS = 1e-4  # a smaller relative gain does not count as one
@@ -42,7 +43,7 @@ def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
     a centre on a row attracts no other, while only a row can reach a small far group.
     """
     k = len(centres)
-    passes = _budget(rows, k, family.effort)
+    passes = budget = _budget(rows, k, family.effort)
     stop = Stop(int(np.clip(passes / _RUNS, *_ITERATIONS)), _TOL / k)
     (best,) = lloyd(rows, family, [centres], stop)
     if len(best.centres) < max(k, 2):
@@ -50,6 +51,7 @@ def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
     current, run, schedule, cycle = best, best, _Schedule(k), 0
     while passes > 2 * stop.max_iter and best.cost > 0 and schedule.failures < schedule.patience:
         cycle += 1
+        announce("search", 1 - passes / budget, f"{cycle}, cost {best.cost:.6g} on the sample")
         more, spent = schedule.added(rows, family.capped(run.tally), current, (seed, cycle))
         (grown,) = lloyd(rows, family, [more], stop)
         kept = survivors(rows, family.capped(grown.tally), grown.centres, k)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from ...engine.spark_compat import is_remote
 from ...errors import InputError
@@ -24,8 +24,9 @@ class SizeLimits:
     asked_by: str  # the options behind `centres`
 
     @staticmethod
-    def of(df: DataFrame, asked: tuple[int, str]) -> SizeLimits:
-        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if is_remote(df) else VALUES)
+    def of(df: DataFrame | None, asked: tuple[int, str]) -> SizeLimits:
+        remote = df is not None and is_remote(df)
+        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if remote else VALUES)
         return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked)
 
     def check(self, width: int) -> None:
@@ -43,9 +44,10 @@ class SizeLimits:
             )
 
 
-def setting(df: DataFrame, name: str, default: int) -> int:
-    """A whole number from the session's settings."""
-    text = df.sparkSession.conf.get(name, None)
+def setting(df: DataFrame | None, name: str, default: int) -> int:
+    """A whole number from the session's settings. Rows in memory heed an active one's."""
+    session = SparkSession.getActiveSession() if df is None else df.sparkSession
+    text = session.conf.get(name, None) if session else None
     try:
         return int(text) if text else default
     except ValueError:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from pyspark.sql import Column, DataFrame
 
-from ...engine.choose import stage
 from ...engine.ingest import Report
 from ...errors import InputError, NoRows
 from ...model.decoding import Census, Decoder
 from ...model.features import Features
 from ...rows import Array, Rows
 from ..params import InputOptions
-from .columns import column, coordinate_names, expression, field, number_type
+from .source import Source
 
 
 class Reading:
@@ -22,24 +21,18 @@ class Reading:
 
     def __init__(
         self,
-        df: DataFrame,
+        source: Source,
         options: InputOptions,
         features: Features,
-        tag: Column | None,
+        tag: Any,
         small_bytes: int,
     ) -> None:
-        self._df, self._options, self._features = df, options, features
+        self._source, self._options, self._features = source, options, features
         self._weight, self._small_bytes = options.value(options.weightCol) or None, small_bytes
         self._rows: Rows | None = None
         self.gaps: dict[int, int] = {}  # missing cells by coordinate, before any were filled
         self.fill: Array | None = None
-        columns = {"features": expression(features, df), "tag": tag}
-        if self._weight:
-            number_type(df, self._weight)
-            columns["weight"] = column(self._weight).cast("double")
-        if key := options.value(options.idCol):
-            field(df, key)
-        self._selected = df.select([c.alias(name) for name, c in columns.items() if c is not None])
+        self._stage = source.stager(features, self._weight, options.value(options.idCol), tag)
 
     def valid_rows(self, plain: Decoder) -> tuple[Rows, Census]:
         """Rare cases read the input again, once the first reading has shown how."""
@@ -55,14 +48,14 @@ class Reading:
         self.gaps, self.fill = dict(report.census.cells), plain.fill
         gaps = report.census.incomplete or report.census.problems["null"]
         if decoder.survey and width and gaps:
-            self.fill = _means(report, coordinate_names(self._features, self._df, width))
+            self.fill = _means(report, self._source.coordinate_names(self._features, width))
             rows, report = self._staged(replace(decoder, width=width, fill=self.fill))
         self._require_usable(report, width, policy)
         return rows, report.census
 
     def _staged(self, decoder: Decoder) -> tuple[Rows, Report]:
         self.close()
-        self._rows, report = stage(self._selected, decoder, self._small_bytes)
+        self._rows, report = self._stage(decoder, self._small_bytes)
         return self._rows, report
 
     def _require_usable(self, report: Report, width: int | None, policy: str) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 
 from ...algorithms.columns import UsedColumns
 from ...algorithms.sampling import collect
 from ...distances import Distance
-from ...errors import InputError
 from ...memory import MemoryRows
 from ...model.decoding import Decoder
 from ...model.features import Features
@@ -20,9 +20,9 @@ from ...model.preparation.learning import dominance, learn
 from ...model.space import Space
 from ...rows import Array, RowInfo, Rows
 from ..params import InputOptions
-from .columns import coordinate_names, declared_width, learnt
 from .limits import VALUES, SizeLimits, setting
 from .reading import Reading
+from .source import source_of
 
 DRIVER_BYTES = "spark.kmeans.driverBytes"  # tables up to this size are fitted on the driver
 _DRIVER_BYTES = 32 << 20
@@ -36,13 +36,14 @@ class Training:
     space: Space
     source: Rows  # the rows before that
     raw: RowInfo  # of those
-    df: DataFrame | None = None
+    df: DataFrame | None = None  # None for rows in memory
     invalid: int = 0
     most_values: int = VALUES  # in all the centres that are held at once
     unseen: dict[str, int] = field(default_factory=dict)  # rows, by category column
     gaps: dict[int, int] = field(default_factory=dict)  # missing cells in the input, by coordinate
     fill: Array | None = None  # what was put into them
     messages: Sequence[str] = ()
+    given: Any = None  # the input, of whatever kind
 
     @staticmethod
     def of(
@@ -84,12 +85,12 @@ class Training:
 
 @contextmanager
 def training(
-    df: DataFrame,
+    dataset: Any,
     options: InputOptions,
     earlier: Space | None = None,
     like: Predictor | None = None,
     asked: tuple[int, str] | None = None,
-    tag: Column | None = None,
+    tag: Any = None,
 ) -> Iterator[Training]:
     """Stage the rows, and release them on leaving, however that happens.
 
@@ -97,29 +98,29 @@ def training(
     means that it imputes. `asked` replaces the options' own count of centres, and `tag` is a whole
     number to keep beside each row.
     """
-    if df.isStreaming:
-        raise InputError("fit needs a batch DataFrame; for a stream, use StreamingKMeans.")
+    source = source_of(dataset)
     earlier, features = (
         (like.fitted.space, like.features) if like else (earlier, options.features())
     )
     if earlier:
         features = replace(features, levels=earlier.levels, dates=earlier.dates)
     else:
-        features = learnt(features, df, options.values())
+        features = source.learnt(features, options.values())
     width = len(earlier.names) if earlier else None
-    limits = SizeLimits.of(df, asked or options.centres_asked())
-    limits.check(width or declared_width(features, df) or 0)
+    limits = SizeLimits.of(source.df, asked or options.centres_asked())
+    limits.check(width or source.declared_width(features) or 0)
     decoder = Decoder(width, like.fill if like else None, options.distance().outside, limits.check)
-    small, derived = setting(df, DRIVER_BYTES, _DRIVER_BYTES), options.derived_width()
-    with closing(Reading(df, options, features, tag, 0 if derived else small)) as reading:
+    small, derived = setting(source.df, DRIVER_BYTES, _DRIVER_BYTES), options.derived_width()
+    with closing(Reading(source, options, features, tag, 0 if derived else small)) as reading:
         rows, census = reading.valid_rows(decoder)
         if rows.info.nbytes + 8 * derived * rows.info.count <= small:
             rows = MemoryRows.split(collect(rows))
             reading.close()
-        names = coordinate_names(features, df, rows.info.width)
+        names = source.coordinate_names(features, rows.info.width)
         yield replace(
             Training.of(rows, options, names, earlier, features),
-            df=df,
+            df=source.df,
+            given=dataset,
             invalid=census.invalid,
             most_values=limits.values,
             unseen=features.unseen(census),

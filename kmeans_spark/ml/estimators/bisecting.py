@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from typing_extensions import Self
 
@@ -15,9 +15,11 @@ from ...algorithms.divisive.bisecting import Bisecting
 from ...algorithms.lloyd import Stop
 from ...algorithms.metrics.variance import Partition
 from ...model.kinds.bisected import Bisected, Node
+from ...model.local.labelling import answers, rows_of
 from ...model.predictor import Predictor
 from ..base import Sweepable
 from ..data.labelling import labelled
+from ..data.source import spark_frame
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -57,11 +59,14 @@ class BisectingKMeansModel(ClusterModel, BisectingOptions):
         """The nodes in the order they were made: the first 2k - 1 are the tree for k clusters."""
         return self.fitted.nodes()
 
-    def computeCost(self, dataset: DataFrame) -> float:
+    def computeCost(self, dataset: Any) -> float:
         """As in MLlib: the sum of each row's cost at its centre, without weights."""
-        rows = labelled(self.predictor(), dataset, {"distance": "__kmeans_distance"})
-        cost = rows["__kmeans_distance"] ** (1 if self.getDistanceMeasure() == "cosine" else 2)
-        return float(rows.agg(F.sum(cost)).collect()[0][0] or 0)
+        predictor, power = self.predictor(), 1 if self.getDistanceMeasure() == "cosine" else 2
+        if (df := spark_frame(dataset)) is None:
+            found, valid = answers(predictor, rows_of(predictor, dataset), ["distance"])
+            return float((found["distance"][valid] ** power).sum())
+        rows = labelled(predictor, df, {"distance": "__kmeans_distance"})
+        return float(rows.agg(F.sum(rows["__kmeans_distance"] ** power)).collect()[0][0] or 0)
 
     def cut(self, k: int) -> Self:
         """The model after the first k - 1 splits. It takes no pass over the data."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -16,6 +18,8 @@ from ...distances import Distance
 from ...engine.failures import CHANGED
 from ...errors import EngineError
 from ...model.kinds.centres import Medoids
+from ...model.local.labelling import answers
+from ...model.local.table import table_of
 from ...model.scaling import Scaling
 from ...model.space import to_points
 from ...rows import Array, Block, dense
@@ -62,12 +66,30 @@ class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
         rows[found.labels] = dense(found.block.rows)
         model = self.centre_model(KMedoidsModel, data, run, given, rows=rows)
         ids = None
-        if data.df is not None and (name := self.value(self.idCol)):
-            ids = self._look_up(data.df, name, model)
+        if data.given is not None and (name := self.value(self.idCol)):
+            lowest = (
+                self._ids_in_memory(data.given, name, model)
+                if data.df is None
+                else self._ids_in_spark(data.df, name, model)
+            )
+            if not lowest.keys() >= set(range(model.numClusters)):
+                raise EngineError(CHANGED)
+            ids = [lowest[c] for c in range(model.numClusters)]
         summary = MedoidSummary(**vars(model.summary), medoidIds=ids)
         return model.of(model, replace(model.fitted, ids=ids), summary)
 
-    def _look_up(self, df: DataFrame, name: str, model: KMedoidsModel) -> list[Any]:
+    def _ids_in_memory(self, data: Any, name: str, model: KMedoidsModel) -> dict[int, Any]:
+        table = table_of(data, model.features())
+        found, valid = answers(model.predictor().lenient(), table, ["medoid"])
+        if weight := self.value(self.weightCol):
+            valid &= table.numbers(weight) > 0
+        whole = pd.api.types.is_integer_dtype(table[name])
+        keys = pa.array(table[name], from_pandas=True) if whole else table.texts(name)
+        rows = pa.table({"medoid": found["medoid"], "id": keys}).filter(valid)
+        lowest = rows.group_by("medoid").aggregate([("id", "min")]).to_pylist()
+        return {row["medoid"]: row["id_min"] for row in lowest}
+
+    def _ids_in_spark(self, df: DataFrame, name: str, model: KMedoidsModel) -> dict[int, Any]:
         """The lowest id among the rows that equal each medoid."""
         if weight := self.value(self.weightCol):
             df = df.where(
@@ -82,10 +104,7 @@ class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
             .groupBy("medoid")
             .agg(F.min("id").alias("id"))
         )
-        lowest = {row["medoid"]: row["id"] for row in grouped.collect()}
-        if not lowest.keys() >= set(range(model.numClusters)):
-            raise EngineError(CHANGED)
-        return [lowest[c] for c in range(model.numClusters)]
+        return {row["medoid"]: row["id"] for row in grouped.collect()}
 
 
 def _place(

@@ -43,7 +43,7 @@ class StreamingKMeans(CentreClusterer[StreamingKMeansModel], StreamingOptions):
     )
     latest = cast("StreamingKMeansModel | None", None)  # annotated, it would be an option
 
-    def update(self, dataset: DataFrame, batchId: int | None = None) -> StreamingKMeansModel | None:
+    def update(self, dataset: Any, batchId: int | None = None) -> StreamingKMeansModel | None:
         """Start or update `latestModel()`, and return it; None until some batch has had rows."""
         if self.latest is not None:
             return self.latest.update(dataset, batchId)
@@ -68,7 +68,7 @@ class StreamingKMeans(CentreClusterer[StreamingKMeansModel], StreamingOptions):
 
         `trigger` is passed to `DataStreamWriter.trigger`, as in `availableNow=True`.
         """
-        if not stream.isStreaming:
+        if getattr(stream, "isStreaming", None) is not True:
             raise InputError("trainOn needs a streaming DataFrame; for a batch, use update.")
         return StreamFolder(stream.sparkSession, path, self).start(stream, self.update, trigger)
 

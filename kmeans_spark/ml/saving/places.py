@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException
+from pyspark.errors import AnalysisException, PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
 from typing_extensions import Self
 
 from ...engine.spark_compat import is_remote
 from ...filesystem import Location
+from ...model.local.folders import LocalFolder, local_path
 from ...model.parts import DATA, START, Direct, Parts
+
+_LAUNCHED = ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED")
 
 
 def folder_at(spark: SparkSession, path: str) -> Parts:
     return Remote(spark, path) if is_remote(spark) else Direct(Location(spark, path))
+
+
+def without_spark(path: str) -> Parts | None:
+    """The folder, if it is local and no session exists or is waiting to be joined.
+
+    Under spark-submit or Connect, a path with no scheme is on the cluster's file system.
+    """
+    if any(map(os.environ.get, _LAUNCHED)) or (local := local_path(path)) is None:
+        return None
+    try:
+        SparkSession.active()
+    except PySparkRuntimeError:
+        return Direct(LocalFolder(local))
+    return None
 
 
 class Remote(Parts):

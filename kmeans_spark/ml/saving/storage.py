@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Generic, TypeVar
 
+import pyspark
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from typing_extensions import Self
 
@@ -12,7 +13,7 @@ from ...errors import InputError
 from ...model import files
 from ...model.saved import PACKAGE, Saved
 from ..options import Configurable
-from .places import folder_at
+from .places import folder_at, without_spark
 
 S = TypeVar("S", bound="Storable")
 # By public name. Users' subclasses can be loaded once their own code has imported them.
@@ -81,8 +82,11 @@ class _Writer(MLWriter):
         self._stage = stage
 
     def save(self, path: str) -> None:
-        line, table = self._stage.saved().written(self.sparkSession.version)
-        files.write(folder_at(self.sparkSession, str(path)), line, table, self.shouldOverwrite)
+        local = without_spark(str(path))
+        version = pyspark.__version__ if local else self.sparkSession.version
+        line, table = self._stage.saved().written(version)
+        folder = local or folder_at(self.sparkSession, str(path))
+        files.write(folder, line, table, self.shouldOverwrite)
 
 
 class _Reader(MLReader[S], Generic[S]):
@@ -91,7 +95,8 @@ class _Reader(MLReader[S], Generic[S]):
         self._kind = kind
 
     def load(self, path: str) -> S:
-        stage = files.read(folder_at(self.sparkSession, str(path)), _restored)
+        folder = without_spark(str(path)) or folder_at(self.sparkSession, str(path))
+        stage = files.read(folder, _restored)
         if not isinstance(stage, self._kind):
             raise InputError(
                 f"This is a saved {type(stage).__name__}, not a {self._kind.__name__}."

@@ -55,7 +55,7 @@ class Centres:
         return self.space.scaling.invert(self.centres.copy())
 
     def features(self, options: Options) -> Features:
-        return Features.of(options, self.space.levels)
+        return replace(Features.of(options, self.space.levels), dates=self.space.dates)
 
     def outputs(self) -> dict[str, Output]:
         """By the key under which `score` returns them."""

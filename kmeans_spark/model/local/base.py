@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 from abc import abstractmethod
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ...errors import InputError
 from ...rows import Array
 from ..features import Features
 from ..kinds.centres import Centres
 from ..predictor import Predictor
+from .display import model_html
 from .labelling import predicted
 
 if TYPE_CHECKING:
@@ -40,7 +44,24 @@ class FittedModel:
         import pandas as pd
 
         centres = pd.DataFrame(self.fitted.in_input_units(), columns=self.featureNames)
+        for name, kind in self.fitted.space.dates.items():
+            times = pd.to_datetime(centres[name], unit="D", utc=kind == "timestamp")
+            centres[name] = times.dt.round("D" if kind == "date" else "s")
         return centres.rename_axis("cluster")
+
+    def _facts(self) -> dict[str, list[Any]]:
+        """What is known of each cluster beside its centre, by a heading."""
+        return {}
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        space, scores = self.fitted.space, None
+        table = pd.DataFrame(self._facts(), pd.RangeIndex(self.numClusters, name="cluster"))
+        with suppress(InputError):  # The model has no centres in the input's units.
+            table = pd.concat([table, self.centers()], axis=1)
+            scores = (self.fitted.in_input_units() - space.mean) / np.where(space.std, space.std, 1)
+        return model_html(repr(self), table, space.names, scores)
 
     @property
     def numFeatures(self) -> int:
@@ -79,4 +100,6 @@ class FittedModel:
 
     def toSQL(self, dialect: str = "spark") -> str:
         """One SQL expression for the cluster id, with the model's preparation of its columns."""
-        return importlib.import_module("kmeans_spark.model.sql").to_sql(self.predictor(), dialect)
+        from ..sql import to_sql
+
+        return to_sql(self.predictor(), dialect)

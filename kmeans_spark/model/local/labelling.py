@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,9 +11,21 @@ from ...cores import pool, serial_blas
 from ...errors import InputError
 from ...rows import Array, is_sparse, slices
 from ..decoding import LARGEST
+from ..features import Features
 from ..kinds.centres import Scores
 from ..predictor import Predictor
-from .table import Table, as_floats, as_lists, is_matrix
+from .table import (
+    Table,
+    as_array,
+    as_floats,
+    as_lists,
+    by_name,
+    framed,
+    has_names,
+    is_frame,
+    is_matrix,
+    table_of,
+)
 
 ADDED = "kmeans_spark.added"  # in a labelled frame's `attrs`: the columns that are no features
 _BATCH_VALUES, _LEAST_BATCH = 1 << 17, 2048  # 1 MB of rows stays in the cache while it is scaled
@@ -25,21 +36,17 @@ class Answers(NamedTuple):
     valid: Array
 
 
-def is_frame(value: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
-
-
 def predicted(predictor: Predictor, value: Any) -> Any:
     """One id, or None, for one row. For many, an array with -1 for a row that is skipped."""
     if not _is_many(predictor, value):
         return one(predictor, value)
-    values, valid = answers(predictor, _rows(predictor, value), ["prediction"])
+    values, valid = answers(predictor, rows_of(predictor, value), ["prediction"])
     return values["prediction"] if valid.all() else np.where(valid, values["prediction"], -1)
 
 
 def one(predictor: Predictor, value: Any, key: str = "prediction") -> Any:
     """An output for one row. A mapping, Row or Series is read by name, others by position."""
-    named, features = _by_name(value), predictor.features
+    named, features = by_name(value), predictor.features
     if named is not None and features.vector not in (None, *named):
         names = predictor.fitted.space.names
         if set(names) <= set(named):
@@ -52,7 +59,7 @@ def one(predictor: Predictor, value: Any, key: str = "prediction") -> Any:
         rows = Table({features.vector: [value]}, 1)
     else:
         value = value.toArray() if hasattr(value, "toArray") else value
-        rows = _by_position(predictor, _array(value).reshape(1, -1), "The row")
+        rows = _by_position(predictor, as_array(value).reshape(1, -1), "The row")
     values, valid = answers(predictor, rows, [key])
     return values[key][0].tolist() if valid[0] else None
 
@@ -64,7 +71,7 @@ def transformed(predictor: Predictor, data: Any) -> Any:
     import pandas as pd
 
     names, frame = predictor.columns(), data.copy(deep=False)
-    values, valid = answers(predictor, _rows(predictor, data), list(names))
+    values, valid = answers(predictor, rows_of(predictor, data), list(names))
     for key, name in names.items():
         if name in frame.columns:
             raise InputError(f"Column {name!r} already exists: name the output otherwise.")
@@ -136,9 +143,9 @@ def _is_clean(predictor: Predictor, rows: Array) -> bool:
 
 
 def _is_many(predictor: Predictor, value: Any) -> bool:
-    if is_matrix(value):
+    if is_matrix(value) or hasattr(type(value), "columns"):
         return True
-    if isinstance(value, str) or _by_name(value) is not None or hasattr(value, "toArray"):
+    if isinstance(value, str) or by_name(value) is not None or hasattr(value, "toArray"):
         return False
     if predictor.features.reads_text and hasattr(value, "iloc"):
         return True  # A list of texts is one sequence of symbols, but a Series is a column.
@@ -150,31 +157,26 @@ def _is_many(predictor: Predictor, value: Any) -> bool:
     return hasattr(first, "__len__") and not isinstance(first, str | bytes)
 
 
-def _rows(predictor: Predictor, data: Any) -> Any:
+def rows_of(predictor: Predictor, data: Any) -> Any:
     """Many rows as a `Table`, or as a matrix in the model's coordinates."""
-    features, names = predictor.features, predictor.fitted.space.names
-    if not is_matrix(data) and len(data) and _by_name(next(iter(data))) is not None:
-        import pandas as pd
-
-        data = pd.DataFrame([_by_name(row) for row in data], dtype=object)
-    if is_frame(data) and any(isinstance(name, str) for name in data.columns):
+    features, names, data = predictor.features, predictor.fitted.space.names, framed(data)
+    if has_names(data):
         table = Table.of_frame(data)
         if features.vector in (None, *data.columns) or features.reads_text:
             return table
         if set(names) <= set(data.columns):
-            return table.matrix(type(features)(numeric=names))
+            return table.matrix(Features(numeric=names))
         if data.shape[1] != len(names) or not names[0].startswith(f"{features.vector}["):
             return table  # It will say which column is missing.
-    if is_frame(data):
-        data = data.to_numpy()
+    data = data.to_numpy() if is_frame(data) else data
     if features.reads_text or (features.vector and not is_matrix(data)):
-        return Table({features.vector: data}, len(data))
+        return table_of(data, features)
     if hasattr(data, "tocsr"):
         predictor.check_width(data.shape[1], "A row")
         return data
     if not len(data):
         return np.empty((0, len(names)))
-    if not is_matrix(data := _array(data)):
+    if not is_matrix(data := as_array(data)):
         raise InputError("The rows are not all of one length.")
     return _by_position(predictor, data, "A row")
 
@@ -182,24 +184,8 @@ def _rows(predictor: Predictor, data: Any) -> Any:
 def _by_position(predictor: Predictor, rows: Array, what: str) -> Any:
     """The values are the model's coordinates, or else its columns with raw categories and dates."""
     features, width = predictor.features, rows.shape[1]
-    raw = rows.dtype == object or width != len(predictor.fitted.space.names)
+    raw = rows.dtype.kind not in "biuf" or width != len(predictor.fitted.space.names)
     if raw and features.vector is None and width == len(features.columns):
-        return Table(dict(zip(features.columns, rows.T, strict=True)), len(rows))
+        return table_of(rows, features)
     predictor.check_width(width, what)
     return as_floats(rows, what)
-
-
-def _array(values: Any) -> Array:
-    """NumPy would turn numbers into text where a list has both."""
-    return values if isinstance(values, np.ndarray) else np.array(values, object)
-
-
-def _by_name(value: Any) -> Mapping[str, Any] | None:
-    """A row whose values have names, as a mapping."""
-    if hasattr(value, "__fields__"):
-        return value.asDict()
-    if hasattr(value, "_asdict"):
-        return value._asdict()
-    if not hasattr(value, "keys") or not isinstance(next(iter(value.keys()), None), str):
-        return None
-    return dict(value.items())

@@ -6,7 +6,9 @@ pandas is imported only where it is needed, since a server that labels arrays ne
 from __future__ import annotations
 
 import datetime
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -16,7 +18,8 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...rows import Array, Matrix, is_sparse
-from ...text import suggestion
+from ...text import listing, suggestion
+from ..dates import date_kind, days
 from ..features import Features
 from ..symbols import Symbols
 
@@ -60,9 +63,30 @@ class Table:
 
     def matrix(self, features: Features) -> Array:
         """The numeric columns side by side, with NaN for a missing value."""
-        parts = [self.numbers(name) for name in features.numeric]
-        kind = np.result_type(np.float32, *parts[:1], *{part.dtype for part in parts})
+        parts = [self._feature(name, name in features.dates) for name in features.numeric]
+        kind = np.result_type(np.float32, *{part.dtype for part in parts})
         return np.array(parts, kind).reshape(len(parts), self.count).T
+
+    def _feature(self, name: str, dated: bool) -> Array:
+        if not dated:
+            return self.numbers(name)
+        column = self._arrow(name)
+        if column is not None and (date_kind(column.type) or "string" in str(column.type)):
+            return days(column).to_numpy(zero_copy_only=False)
+        return self.numbers(name).astype(np.float64)  # days already, as in the centres
+
+    def date_kind(self, name: str) -> str | None:
+        """Spark's name for the column's type, if it holds dates or times."""
+        plain = getattr(getattr(self[name], "dtype", None), "kind", "O") in "biuf"
+        column = None if plain else self._arrow(name)
+        return None if column is None else date_kind(column.type)
+
+    def _arrow(self, name: str) -> Any:
+        try:
+            column = pa.array(self[name], from_pandas=True)
+        except (pa.ArrowException, TypeError):
+            return None
+        return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
     def numbers(self, name: str) -> Array:
         return as_floats(self[name], f"Column {name!r}")
@@ -77,6 +101,68 @@ class Table:
         codes, distinct = pd.factorize(pd.Series(values))
         texts = pa.array([_text(each) for each in distinct.array], pa.string())
         return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def table_of(data: Any, features: Features) -> Table:
+    """A frame or records by name. Other rows are the vectors, or the features' columns in order."""
+    if has_names(data := framed(data)):
+        return Table.of_frame(data)
+    data = data.to_numpy() if is_frame(data) else data
+    if features.vector is not None:
+        return Table({features.vector: data}, data.shape[0] if is_matrix(data) else len(data))
+    rows = data.toarray() if hasattr(data, "toarray") else as_array(data)
+    if not is_matrix(rows) or rows.shape[1] != len(features.columns):
+        raise InputError(
+            f"The input has no column names, so each row needs {len(features.columns):,} values: "
+            f"{listing(features.columns)}."
+        )
+    return Table(dict(zip(features.columns, rows.T, strict=True)), len(rows))
+
+
+def framed(data: Any) -> Any:
+    """Records with names as a pandas frame; other rows as they are."""
+    if is_matrix(data):
+        return data
+    if isinstance(data, str | Mapping) or not hasattr(data, "__len__") or hasattr(data, "columns"):
+        raise InputError(
+            f"Rows in memory are a pandas frame, a 2-D array or a list, not a "
+            f"{type(data).__module__.partition('.')[0]} {type(data).__name__}."
+        )
+    if not len(data) or by_name(next(iter(data))) is None:
+        return data
+    import pandas as pd
+
+    return pd.DataFrame([by_name(row) for row in data], dtype=object)
+
+
+def by_name(value: Any) -> Mapping[str, Any] | None:
+    """A row whose values have names, as a mapping."""
+    if hasattr(value, "__fields__"):
+        return value.asDict()
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if not hasattr(value, "keys") or not any(isinstance(key, str) for key in value.keys()):  # noqa: SIM118
+        return None
+    return dict(value.items())
+
+
+def is_frame(value: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def has_names(value: Any) -> bool:
+    """Whether it is a pandas frame whose columns are not just numbered."""
+    return is_frame(value) and any(isinstance(name, str) for name in value.columns)
+
+
+def as_array(values: Any) -> Array:
+    """NumPy would turn numbers into text where a list has both."""
+    if isinstance(values, np.ndarray):
+        return values
+    with suppress(ValueError):  # rows of several lengths
+        if (array := np.asarray(values)).dtype.kind in "biuf":
+            return array
+    return np.array(values, object)
 
 
 def as_floats(values: Any, what: str) -> Array:
@@ -96,7 +182,8 @@ def as_floats(values: Any, what: str) -> Array:
         except (TypeError, ValueError):
             pass
     if known.any():
-        raise InputError(f"{what} holds {'text' if kind == 'string' else kind}, not numbers.")
+        held = "text" if kind == "string" else f"{kind} values"
+        raise InputError(f"{what} holds {held}, not numbers. Categories go in categoricalCols.")
     return np.full(array.shape, np.nan)
 
 
@@ -115,7 +202,7 @@ def as_lists(rows: Matrix) -> Any:
 
 
 def is_matrix(value: Any) -> bool:
-    return getattr(value, "ndim", 0) == 2
+    return getattr(value, "ndim", 0) == 2 and not hasattr(type(value), "to_spark")
 
 
 def _vectors(values: Any, name: str) -> Any:
@@ -128,7 +215,8 @@ def _vectors(values: Any, name: str) -> Any:
     arrays = [each if each is None else as_floats(_plain(each), what) for each in cells]
     if any(each.ndim != 1 for each in arrays if each is not None):
         raise InputError(
-            f"{what} does not hold arrays of numbers. For plain numeric columns, use featuresCols."
+            f"{what} does not hold arrays of numbers. For plain numeric columns, use featuresCols; "
+            "for a 1-D array, reshape(-1, 1)."
         )
     narrow = all(each.dtype == np.float32 for each in arrays if each is not None)
     return pa.array(arrays, pa.large_list(pa.float32() if narrow else pa.float64()))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from kmeans_spark.algorithms.progress import progress_bar
 from kmeans_spark.pipeline.console.redact import redact
 
 log = logging.getLogger("kmeans_spark")
@@ -49,17 +50,10 @@ def show(text: str) -> None:
 
 @contextmanager
 def iterations() -> Iterator[Callable[[Mapping[str, Any]], None]]:
-    """A callback for the record of each iteration of a fit."""
+    """A callback for the record of each iteration. On a terminal, a bar shows them instead."""
     if sys.stderr.isatty():
-        from tqdm import tqdm
-
-        with tqdm(desc="Fitting", unit=" iterations", leave=False) as bar:
-
-            def advance(record: Mapping[str, Any]) -> None:
-                bar.set_postfix_str(f"cost {record['cost']:.6g}", refresh=False)
-                bar.update()
-
-            yield advance
+        with progress_bar():
+            yield lambda record: None
         return
 
     due = 0.0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from typing import Any
 
 from ...model.categories import UNSEEN, codes
@@ -11,13 +10,13 @@ from ...model.local.labelling import transformed
 from ...model.local.table import table_of
 from ...model.predictor import Predictor
 from . import labelling
-from .source import is_pandas_on_spark, spark_frame
+from .source import index_columns, is_pandas_on_spark, spark_frame
 
 
 def with_outputs(predictor: Predictor, data: Any) -> Any:
     """A frame with the output columns added; for an array, the ids."""
     if is_pandas_on_spark(data):
-        index = [f"index_{uuid.uuid4().hex}" for _ in data.index.names]
+        index = index_columns(data)
         frame = with_outputs(predictor, data.to_spark(index)).pandas_api(index)
         frame.index.names = data.index.names
         return frame

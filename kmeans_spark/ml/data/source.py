@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,10 +37,15 @@ def is_pandas_on_spark(data: Any) -> bool:
     return module is not None and isinstance(data, module.DataFrame)
 
 
+def index_columns(frame: Any) -> list[str]:
+    """Names for a pandas-on-Spark frame's index, which none of its columns has."""
+    return [f"index_{uuid.uuid4().hex}" for _ in frame.index.names]
+
+
 def spark_frame(data: Any) -> DataFrame | None:
     """The data as a Spark DataFrame, or None if it is in memory."""
     if is_pandas_on_spark(data):
-        return data.to_spark()
+        return data.to_spark(index := index_columns(data)).drop(*index)
     return data if hasattr(type(data), "sparkSession") else None
 
 

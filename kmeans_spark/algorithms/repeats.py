@@ -96,18 +96,24 @@ class _Summary:
         return _Summary(self.keys[first[kept]], weights[kept] - cut, self.undercount + float(cut))
 
 
-def merged(block: Block, identities: Array) -> tuple[Block, Array]:
-    """One row for each identity, with the summed weight; and where each first stood."""
+def summed(block: Block, at: Array | slice, groups: Array) -> tuple[Array, Array]:
+    """The weight and the number of copies in each of the groups that the rows `at` fall into."""
+    copies = np.bincount(groups, None if block.copies is None else block.copies[at])
+    return np.bincount(groups, block.weights[at]), copies.astype(np.int64)
+
+
+def merged(block: Block, identities: Array) -> Block:
+    """One row for each identity, with the summed weight."""
     first, which = grouped(identities)
     if len(first) == len(block):
-        return block, first
-    weights, copies = np.bincount(which, block.weights), np.bincount(which, block.copies)
-    return replace(block[first], weights=weights, copies=copies.astype(np.int64)), first
+        return block
+    weights, copies = summed(block, slice(None), which)
+    return replace(block[first], weights=weights, copies=copies)
 
 
 def distinct(block: Block) -> Block:
     """Each row once, in the order of the keys."""
-    block = merged(block, block.keys)[0]
+    block = merged(block, block.keys)
     return block[np.argsort(block.keys)]
 
 

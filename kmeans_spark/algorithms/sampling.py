@@ -11,8 +11,8 @@ import numpy as np
 
 from ..distances.family import Family
 from ..kernels.hashing import combine, grouped, row_hashes
-from ..rows import Array, Block, Rows
-from .repeats import Totals, distinct, merged, totals
+from ..rows import Array, Block, Rows, unit_weights
+from .repeats import Totals, distinct, summed, totals
 
 S = TypeVar("S")
 SAMPLE_BYTES = 128 << 20
@@ -25,50 +25,45 @@ class Picked:
     block: Block
     scores: Array
     drawn_at: Array  # the weight behind each score: a heavy row's total, or else one copy's
-    identities: Array  # equal for the rows to merge
+    identities: Array  # equal for copies
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, which: Array) -> Picked:
-        parts = self.scores[which], self.drawn_at[which], self.identities[which]
-        return Picked(self.block[which], *parts)
 
-
-def _lowest_places(scores: Array, identities: Array, size: int) -> Array:
-    """The positions of the `size` identities of lowest score, and of all their copies, in order."""
-    limit = np.finfo(np.float64).max
-    if len(scores) > size:
-        limit = min(limit, np.partition(scores, size - 1)[size - 1])
-    chosen = np.flatnonzero(scores <= limit)
-    if len(grouped(identities[chosen])[0]) < size <= len(chosen):  # Copies took up places.
-        first = grouped(identities)[0]
-        limit = scores[first[_lowest_places(scores[first], identities[first], size)[-1]]]
-        chosen = np.flatnonzero(scores <= limit)
-    chosen = chosen[np.argsort(scores[chosen])]
-    if (np.diff(scores[chosen]) == 0).any():
-        chosen = chosen[np.lexsort((identities[chosen], scores[chosen]))]
-    return chosen
+def _at_most_nth(scores: Array, n: int) -> Array:
+    """The positions of the n lowest finite scores, and of any that equal the last of them."""
+    nth = np.partition(scores, n - 1)[n - 1] if len(scores) > n else np.inf
+    return np.flatnonzero(scores <= min(nth, np.finfo(np.float64).max))
 
 
 def _best(found: Picked, size: int) -> Picked:
-    found = found[_lowest_places(found.scores, found.identities, size)]
-    block, first = merged(found.block, found.identities)
-    parts = (part[first[:size]] for part in (found.scores, found.drawn_at, found.identities))
-    return Picked(block[:size] if len(block) > size else block, *parts)
+    block, scores = found.block, found.scores
+    for wanted in (size, len(scores)):  # All rows are grouped only if copies took up places.
+        chosen = _at_most_nth(scores, wanted)
+        # Copies whose total is unknown score by their own weights, so unequal ones stay apart.
+        # Without the factor, a weight would hash as the row's first value does, and could swap.
+        first, which = grouped(combine(3 * found.identities[chosen], found.drawn_at[chosen]))
+        if len(first) >= size or len(chosen) < size:
+            break
+    groups = _at_most_nth(scores[chosen[first]], size)
+    groups = groups[np.argsort(scores[chosen[first[groups]]])]
+    if (np.diff(scores[at := chosen[first[groups]]]) == 0).any():
+        groups = groups[np.lexsort((found.identities[at], scores[at]))]
+    at = chosen[first[groups[:size]]]
+    best = block[at]
+    if len(first) < len(chosen):
+        best.weights, best.copies = (total[groups[:size]] for total in summed(block, chosen, which))
+    return Picked(best, scores[at], found.drawn_at[at], found.identities[at])
 
 
 def _pick(block: Block, shared: tuple[Any, Any, int, Totals | None]) -> Picked:
     score, argument, size, heavy = shared
-    seen = heavy.weighted(block) if heavy else block
+    seen = heavy.weighted(block) if heavy else replace(block, weights=unit_weights(len(block)))
     with np.errstate(divide="ignore", over="ignore"):
         scores = score(seen, argument)
     identities = block.keys if heavy else row_hashes(block.rows)
-    found = Picked(block, scores, seen.weights, identities)
-    if heavy:  # Copies whose total is unknown score by their own weights, so unequal ones differ.
-        found = found[_lowest_places(scores, identities, size)]
-        found = replace(found, identities=combine(found.identities, found.drawn_at))
-    return _best(found, size)
+    return _best(Picked(block, scores, seen.weights, identities), size)
 
 
 def _merge(left: Picked, right: Picked, size: int) -> Picked:

@@ -97,3 +97,8 @@ def test_a_sample_of_very_many_rows_keeps_the_heavy_ones_and_is_unbiased(monkeyp
         assert first.weights[first.rows[:, 0] == 0].tolist() == [weights[:2000].sum()]
         sums.append(first.weights @ first.rows[:, 0])
     assert np.mean(sums) == pytest.approx(weights @ rows[:, 0], rel=0.04)
+
+
+def test_rows_whose_weights_are_each_others_values_stay_apart():
+    block = sampling.draw(MemoryRows.of(np.array([[3.0], [5.0]]), [5, 3]), 2, 0)
+    assert sorted(zip(block.rows[:, 0], block.weights, strict=True)) == [(3, 5), (5, 3)]

@@ -28,7 +28,7 @@ def cells(rows: Rows, distance: Distance, count: int, seed: Any) -> tuple[Array,
     """Up to `count` centres and the weight of each: the different rows, if they are so few."""
     if totals(rows).distinct <= count:
         block = sample(rows, count, seed)
-        block = merged(block, row_hashes(block.rows))[0]  # Normalising can make rows equal.
+        block = merged(block, row_hashes(block.rows))  # Normalising can make rows equal.
         return distance.as_centres(block.rows), np.array(block.weights)
     # Only the outline matters, so a cell needs fewer rows of the sample than a cluster does.
     pool = search_sample(rows, distance, -(-count // 8), seed)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..jit import Array, compact, compiled, frozen, inlined
-from ..simd import TILE, load, not_above, store
+from ..simd import TILE, lanes, load, not_above, smaller, store, where_less
 from . import gemm
 from .gemm import Centres, Scratch, at_most, exact_cost, highest_score
 from .recheck import next_bit
@@ -66,7 +66,7 @@ def _add_gains(
 def _two_nearest(
     rows: Array, centres: Centres, scratch: Scratch, labels: Array, two: Array
 ) -> None:
-    d, found = rows.shape[1], scratch.found
+    d, found, spans = rows.shape[1], scratch.found, np.empty((3, TILE), np.float32)
     picked, limits = np.empty(TILE, np.int64), np.zeros(TILE, np.float32)
     for first in range(0, len(rows), TILE):
         count = gemm.fill_next(rows, first, picked, centres, scratch)
@@ -78,11 +78,26 @@ def _two_nearest(
         store(limits, 0, second)
         for lane in range(count):
             limits[lane] = highest_score(np.float64(limits[lane]) ** 2, found[gemm.NORM, lane], d)
+        # Nearly always just two are: the first and the last within the limit, found with no branch.
+        limit, low, high, within = (
+            load(limits, 0, TILE),
+            lanes(len(centres.order)),
+            lanes(0),
+            lanes(0),
+        )
         for c in range(len(centres.order)):
-            rivals = _within(scratch, c, limits, count)
-            while rivals:
-                bit, rivals = next_bit(rivals)
-                i = picked[bit]
-                cost = exact_cost(rows, i, centres, c)
-                labels[i] = c if cost < two[i, 0] else labels[i]
-                two[i, 0], two[i, 1] = min(cost, two[i, 0]), min(max(cost, two[i, 0]), two[i, 1])
+            score = load(scratch.scores, c * TILE, TILE)
+            low = where_less(limit, score, low, smaller(low, lanes(c)))
+            high = where_less(limit, score, high, lanes(c))
+            within = where_less(limit, score, within, within + lanes(1))
+        store(spans, 0, low)
+        store(spans, TILE, high)
+        store(spans, 2 * TILE, within)
+        for lane in range(count):
+            i, a, b = first + lane, int(spans[0, lane]), int(spans[1, lane])
+            for c in range(a, b + 1, b - a if spans[2, lane] == 2 else 1):
+                if not scratch.scores[c, lane] > limits[lane]:
+                    cost = exact_cost(rows, i, centres, c)
+                    labels[i] = c if cost < two[i, 0] else labels[i]
+                    two[i, 1] = min(max(cost, two[i, 0]), two[i, 1])
+                    two[i, 0] = min(cost, two[i, 0])

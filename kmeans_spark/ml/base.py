@@ -21,6 +21,7 @@ from ..algorithms.progress import progress_bar
 from ..model.predictor import Predictor
 from ..model.space import Space
 from ..rows import Array
+from . import hints
 from .data.source import with_default_features
 from .data.training import Training, training
 from .model import ClusterModel
@@ -35,9 +36,14 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound=ClusterModel)
 
 
-class Clusterer(Estimator[M], InputOptions, Storable):
+class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
     """A subclass declares its options and writes `train`."""
 
+    example = """
+        model = {name}(k=3, featuresCols=["age", "spend"], scaling="standard").fit(df)
+        labelled = model.transform(df)  # a Spark or pandas frame
+        model.predict({{"age": 31, "spend": 250}})
+    """
     _watcher = Watch()
 
     def train(self, data: Training) -> M:
@@ -112,6 +118,12 @@ class Clusterer(Estimator[M], InputOptions, Storable):
 
 class Sweepable(Clusterer[M]):
     """An estimator that fits exactly k centres, so that `choose_k` can compare values of k."""
+
+    if TYPE_CHECKING:  # Each subclass declares these two options.
+
+        def getK(self) -> int: ...
+
+        def getDistanceMeasure(self) -> str: ...
 
     @abstractmethod
     def sweep(

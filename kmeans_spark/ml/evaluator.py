@@ -24,6 +24,7 @@ from ..model.decoding import LARGEST
 from ..model.features import Features
 from ..model.local.table import Table, has_names, is_matrix, table_of
 from ..rows import Array, Block, RowInfo
+from . import hints
 from .data.columns import column, field, number_type
 from .data.labelling import check_width
 from .data.source import spark_frame, with_default_features
@@ -63,8 +64,12 @@ class Metrics:
         return self.values[name]
 
 
-class ClusteringEvaluator(Evaluator, Storable):
+class ClusteringEvaluator(hints.ClusteringEvaluator, Evaluator, Storable):
     """Judges the clusters in a prediction column. Rows whose prediction is null are left out."""
+
+    example = """
+        {name}(featuresCols=["age", "spend"]).evaluate(model.transform(df))
+    """
 
     metricName: Option[str] = option(
         default="silhouette", choices=(*_GEOMETRIC, *_AGREEMENTS), doc="What `evaluate` returns."

@@ -11,6 +11,7 @@ from typing_extensions import Self
 
 from ..model.kinds.centres import Centres
 from ..model.local.base import FittedModel
+from . import hints
 from .data.outputs import unseen, with_outputs
 from .params import InputOptions
 from .saving.mllib import to_mllib
@@ -20,7 +21,7 @@ from .summary import Summary
 D = TypeVar("D")
 
 
-class ClusterModel(Model, InputOptions, Storable, FittedModel):
+class ClusterModel(Model, InputOptions, Storable, FittedModel, hints.ClusterModel):
     """A `pyspark.ml` stage around `fitted`. A subclass names the `kind` of that, if it has more."""
 
     kind: ClassVar[type[Centres]] = Centres

@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
 
 from pyspark.ml.param import Param, Params
-from typing_extensions import Self, Unpack, dataclass_transform
+from typing_extensions import Self, Unpack
 
 from .. import options as declared
 from ..errors import InputError
+from ..manual import manual, most_used_first
 from ..text import suggestion
 
 T = TypeVar("T")
+# Names that are too unlike ours to be suggested by their spelling.
+_SCIKIT_LEARN = {
+    "n_clusters": "k",
+    "n_components": "k",
+    "random_state": "seed",
+    "init": "initMode",
+    "metric": "distanceMeasure",
+    "sample_weight": "weightCol",
+}
 
 
 class Option(declared.Option[T], Param[T]):
     def __init__(self, plain: declared.Option[T]) -> None:
         Param.__init__(self, Params._dummy(), "", plain.doc, self.checked)
         vars(self).update(vars(plain))
-
-    if TYPE_CHECKING:  # Tells type checkers that the constructor takes the value, not the Param.
-
-        def __get__(self, instance: object, owner: type) -> Self: ...
-
-        def __set__(self, instance: object, value: T) -> None: ...
 
 
 def option(
@@ -40,9 +44,10 @@ def option(
     return Option(declared.Option(default, doc, kind, choices, **rules))
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option,))
 class Configurable(Params):
     """Gives each declared option a keyword argument, a getter and a setter."""
+
+    example: ClassVar[str] = ""  # for `help`, with {name} for the class's
 
     def __init__(self, **values: Any) -> None:
         super().__init__()
@@ -53,18 +58,17 @@ class Configurable(Params):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         arguments = []
-        for name, each in cls.options().items():
-            for prefix, accessor in zip(("get", "set"), _accessors(each), strict=True):
-                accessor.__name__ = prefix + name[0].upper() + name[1:]
-                if not hasattr(cls, accessor.__name__):
-                    setattr(cls, accessor.__name__, accessor)
+        for each in most_used_first(cls.options().values()):
+            for name, accessor in zip(accessor_names(each.name), _accessors(each), strict=True):
+                accessor.__name__ = name
+                if not hasattr(cls, name):
+                    setattr(cls, name, accessor)
             keyword = inspect.Parameter.KEYWORD_ONLY
-            arguments.append(inspect.Parameter(name, keyword, default=each.default))
+            arguments.append(inspect.Parameter(each.name, keyword, default=each.default))
         cls.__signature__ = inspect.Signature(arguments)  # type: ignore[attr-defined]
-
-    if TYPE_CHECKING:  # The accessors.
-
-        def __getattr__(self, name: str) -> Callable[..., Any]: ...
+        if cls.example and cls.__doc__:
+            example = cls.example.format(name=cls.__name__)
+            cls.__doc__ = manual(cls.__doc__, example, cls.options().values())
 
     @classmethod
     def options(cls) -> dict[str, Option[Any]]:
@@ -75,7 +79,7 @@ class Configurable(Params):
         """Set options by name. None restores the default."""
         for name, value in values.items():
             if not self.hasParam(name):
-                hint = suggestion(name, self.options())
+                hint = suggestion(_SCIKIT_LEARN.get(name, name), self.options())
                 raise InputError(f"{type(self).__name__} has no parameter {name!r}{hint or '.'}")
             if value is None:
                 self.clear(self.getParam(name))
@@ -95,6 +99,11 @@ class Configurable(Params):
         """The option's value, or None if it is unset and has no default."""
         name = each.name
         return self.getOrDefault(name) if self.isDefined(name) else None  # type: ignore[return-value]
+
+
+def accessor_names(name: str) -> tuple[str, str]:
+    capitalised = name[0].upper() + name[1:]
+    return f"get{capitalised}", f"set{capitalised}"
 
 
 def _accessors(each: Option[Any]) -> tuple[Any, Any]:

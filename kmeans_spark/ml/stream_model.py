@@ -15,6 +15,7 @@ from ..distances.family import Step
 from ..errors import InputError, NoRows
 from ..model.kinds.stream import Progress, RunningMeans
 from ..model.space import Space
+from . import hints
 from .data.training import Training, training
 from .model import ClusterModel
 from .options import Option, option
@@ -44,13 +45,16 @@ class StreamingOptions(CentreOptions):
 
     def _decay(self, weight: float) -> float:
         """What the past keeps when a batch of this weight arrives."""
-        time, half = weight if self.getTimeUnit() == "points" else 1, self.value(self.halfLife)
+        time, half = (
+            weight if self.value(self.timeUnit) == "points" else 1,
+            self.value(self.halfLife),
+        )
         if half is not None and self.isSet(self.decayFactor):
             raise InputError("Give decayFactor or halfLife, not both.")
         return self.value(self.decayFactor) ** time if half is None else 0.5 ** (time / half)
 
 
-class StreamingKMeansModel(ClusterModel, StreamingOptions):
+class StreamingKMeansModel(hints.StreamingKMeansModel, ClusterModel, StreamingOptions):
     """Centres with their decayed weights. A saved one carries on exactly where it stopped."""
 
     kind = RunningMeans

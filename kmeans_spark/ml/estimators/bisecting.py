@@ -17,6 +17,7 @@ from ...algorithms.metrics.variance import Partition
 from ...model.kinds.bisected import Bisected, Node
 from ...model.local.labelling import answers, rows_of
 from ...model.predictor import Predictor
+from .. import hints
 from ..base import Sweepable
 from ..data.labelling import labelled
 from ..data.source import spark_frame
@@ -48,7 +49,7 @@ class BisectingOptions(InputOptions):
     )
 
 
-class BisectingKMeansModel(ClusterModel, BisectingOptions):
+class BisectingKMeansModel(hints.BisectingKMeansModel, ClusterModel, BisectingOptions):
     """A tree of splits. A row descends it to the nearer child, as in MLlib."""
 
     kind = Bisected
@@ -80,7 +81,7 @@ class BisectingKMeansModel(ClusterModel, BisectingOptions):
         return self.of(options, fitted, summary)
 
 
-class BisectingKMeans(Sweepable[BisectingKMeansModel], BisectingOptions):
+class BisectingKMeans(hints.BisectingKMeans, Sweepable[BisectingKMeansModel], BisectingOptions):
     """Splits one cluster in two until there are k. A level's splits share their passes."""
 
     def train(self, data: Training) -> BisectingKMeansModel:

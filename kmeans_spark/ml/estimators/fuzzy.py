@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...algorithms.variants.soft import Fuzzy
 from ...model.kinds.soft import FuzzyCentres
+from .. import hints
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -22,13 +23,13 @@ class FuzzyOptions(BlendedOptions):
         return Fuzzy(self.distance(), self.value(self.m))
 
 
-class FuzzyCMeansModel(ClusterModel, FuzzyOptions):
+class FuzzyCMeansModel(hints.FuzzyCMeansModel, ClusterModel, FuzzyOptions):
     """The centres that `FuzzyCMeans` found."""
 
     kind = FuzzyCentres
 
 
-class FuzzyCMeans(BlendedClusterer[FuzzyCMeansModel], FuzzyOptions):
+class FuzzyCMeans(hints.FuzzyCMeans, BlendedClusterer[FuzzyCMeansModel], FuzzyOptions):
     """Fuzzy c-means. The training cost is the sum of membership^m times squared distance."""
 
     def train(self, data: Training) -> FuzzyCMeansModel:

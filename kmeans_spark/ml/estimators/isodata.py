@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...algorithms.divisive.isodata import Isodata
 from ...errors import InputError
+from .. import hints
 from ..base import Clusterer
 from ..data.training import Training
 from ..model import ClusterModel
@@ -44,11 +45,11 @@ class ISODATAOptions(CeilingOptions, LoopOptions, InputOptions):
     )
 
 
-class ISODATAModel(ClusterModel, ISODATAOptions):
+class ISODATAModel(hints.ISODATAModel, ClusterModel, ISODATAOptions):
     """The centres that `ISODATA` found. Its getters give the thresholds that were used."""
 
 
-class ISODATA(Clusterer[ISODATAModel], ISODATAOptions):
+class ISODATA(hints.ISODATA, Clusterer[ISODATAModel], ISODATAOptions):
     """Splits by spread, merges by distance and discards small clusters, until none applies."""
 
     def check(self) -> None:

@@ -11,6 +11,7 @@ from ...algorithms.variants.spectral import lost_cost, principal_map, spectral_m
 from ...errors import InputError
 from ...model.kinds.kernel import KernelCentres
 from ...rows import Array, Rows
+from .. import hints
 from ..base import Clusterer
 from ..data.training import Training
 from ..model import ClusterModel
@@ -52,7 +53,7 @@ class KernelOptions(CountOptions, SeedingOptions, LoopOptions, InputOptions):
     )
 
 
-class KernelKMeansModel(ClusterModel, KernelOptions):
+class KernelKMeansModel(hints.KernelKMeansModel, ClusterModel, KernelOptions):
     """Landmarks, their map into the kernel's feature space, and centres there."""
 
     kind = KernelCentres
@@ -66,7 +67,7 @@ class KernelKMeansModel(ClusterModel, KernelOptions):
         return list(self.fitted.space.scaling.invert(self.fitted.nystrom.landmarks.copy()))
 
 
-class KernelKMeans(Clusterer[KernelKMeansModel], KernelOptions):
+class KernelKMeans(hints.KernelKMeans, Clusterer[KernelKMeansModel], KernelOptions):
     """K-means in a kernel's feature space, through Nystrom landmarks. It finds curved clusters."""
 
     def check(self) -> None:

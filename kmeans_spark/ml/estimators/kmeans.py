@@ -17,6 +17,7 @@ from ...algorithms.variants.merge_and_drop import Limits, within
 from ...algorithms.variants.trimmed import CutTally, Trimmed
 from ...algorithms.variants.trimmed_fit import fit_trimmed
 from ...model.kinds.centres import Means
+from .. import hints
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -55,7 +56,7 @@ class KMeansOptions(CentreOptions, NearestOptions):
     )
 
 
-class KMeansModel(ClusterModel, KMeansOptions):
+class KMeansModel(hints.KMeansModel, ClusterModel, KMeansOptions):
     """The centres that `KMeans` found."""
 
     kind = Means
@@ -67,7 +68,7 @@ class KMeansModel(ClusterModel, KMeansOptions):
         return self.fitted.cut
 
 
-class KMeans(CentreClusterer[KMeansModel], KMeansOptions):
+class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
     """K-means with k-means|| seeding, a search by swapping centres, and Lloyd's iteration."""
 
     def train(self, data: Training) -> KMeansModel:

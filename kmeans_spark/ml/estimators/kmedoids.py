@@ -23,6 +23,7 @@ from ...model.local.table import table_of
 from ...model.scaling import Scaling
 from ...model.space import to_points
 from ...rows import Array, Block, dense
+from .. import hints
 from ..data.columns import column, field
 from ..data.labelling import labelled
 from ..data.training import Training
@@ -41,7 +42,7 @@ class MedoidSummary(Summary):
     medoidIds: list[Any] | None = None
 
 
-class KMedoidsModel(ClusterModel, KMedoidsOptions):
+class KMedoidsModel(hints.KMedoidsModel, ClusterModel, KMedoidsOptions):
     """The rows that `KMedoids` chose. `clusterCenters` gives them exactly as they were."""
 
     kind = Medoids
@@ -53,7 +54,7 @@ class KMedoidsModel(ClusterModel, KMedoidsOptions):
         return None if self.fitted.ids is None else list(self.fitted.ids)
 
 
-class KMedoids(CentreClusterer[KMedoidsModel], KMedoidsOptions):
+class KMedoids(hints.KMedoids, CentreClusterer[KMedoidsModel], KMedoidsOptions):
     """K-medoids under any distance. The training cost is the sum of distances, not of squares."""
 
     def train(self, data: Training) -> KMedoidsModel:

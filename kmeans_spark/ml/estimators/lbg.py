@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...algorithms.divisive.lbg import Codebook, mean_cost
+from .. import hints
 from ..base import Clusterer
 from ..data.limits import MAX_CENTER_VALUES
 from ..data.training import Training
@@ -30,7 +31,7 @@ class LBGOptions(CountOptions, LoopOptions, DistanceOptions, InputOptions):
     refine: Option[bool | None] = SeedingOptions.refine
 
 
-class LBGModel(ClusterModel, LBGOptions):
+class LBGModel(hints.LBGModel, ClusterModel, LBGOptions):
     """The codebook that `LBG` found."""
 
     @property
@@ -39,7 +40,7 @@ class LBGModel(ClusterModel, LBGOptions):
         return self.notes["distortion"]
 
 
-class LBG(Clusterer[LBGModel], LBGOptions):
+class LBG(hints.LBG, Clusterer[LBGModel], LBGOptions):
     """Doubles the centres by perturbation, up to any size or down to a target distortion."""
 
     def train(self, data: Training) -> LBGModel:

@@ -12,6 +12,7 @@ from ...algorithms.variants.single_link import Dendrogram
 from ...errors import InputError
 from ...model.kinds.linked import LinkedCells, grouped
 from ...rows import Array
+from .. import hints
 from ..base import Clusterer
 from ..data.training import Training
 from ..model import ClusterModel
@@ -60,7 +61,7 @@ class LinkedOptions(LoopOptions, DistanceOptions, InputOptions):
             raise InputError("Give k or mergeDistance, not both.")
 
 
-class LinkedKMeansModel(ClusterModel, LinkedOptions):
+class LinkedKMeansModel(hints.LinkedKMeansModel, ClusterModel, LinkedOptions):
     """Cells, their tree, and the group of each. A row belongs to the group of its nearest cell."""
 
     kind = LinkedCells
@@ -90,7 +91,7 @@ class LinkedKMeansModel(ClusterModel, LinkedOptions):
         return self.of(options, self.fitted.regrouped(options.values()))
 
 
-class LinkedKMeans(Clusterer[LinkedKMeansModel], LinkedOptions):
+class LinkedKMeans(hints.LinkedKMeans, Clusterer[LinkedKMeansModel], LinkedOptions):
     """K-means with many small clusters, which single link then joins into groups."""
 
     def check(self) -> None:

@@ -16,6 +16,7 @@ from ...model.local.labelling import one
 from ...model.space import Space
 from ...model.symbols import Symbols
 from ...rows import Array
+from .. import hints
 from ..base import Clusterer
 from ..data.training import Training
 from ..model import ClusterModel
@@ -62,7 +63,7 @@ class SequenceOptions(LoopOptions, InputOptions):
         return Symbols.of(self.values())
 
 
-class SequenceKMeansModel(ClusterModel, SequenceOptions):
+class SequenceKMeansModel(hints.SequenceKMeansModel, ClusterModel, SequenceOptions):
     """A hidden Markov model for each cluster. A distance is -log-likelihood per symbol."""
 
     kind = MarkovModels
@@ -93,8 +94,13 @@ class SequenceKMeansModel(ClusterModel, SequenceOptions):
         return one(self.predictor(), value, "logLikelihood")
 
 
-class SequenceKMeans(Clusterer[SequenceKMeansModel], SequenceOptions):
+class SequenceKMeans(hints.SequenceKMeans, Clusterer[SequenceKMeansModel], SequenceOptions):
     """K-means for sequences: each goes to the hidden Markov model most likely to have made it."""
+
+    example = """
+        model = {name}(k=2, featuresCol="pages", symbolSeparator=" ").fit(df)
+        model.predict("home search cart")
+    """
 
     def prepared(self, data: Training) -> Training:
         return data  # Columns are positions here, so none is left out.

@@ -13,6 +13,7 @@ from ...distances import DISTANCES, Distance
 from ...errors import InputError
 from ...model.kinds.soft import MixtureCentres
 from ...rows import Array
+from .. import hints
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -35,7 +36,7 @@ class BlendedOptions(CentreOptions, NearestOptions):
             names = ", ".join(name for name, kind in DISTANCES.items() if kind.averaged)
             raise InputError(
                 f"Soft clusters need a distance whose centre is a mean ({names}), "
-                f"not {self.getDistanceMeasure()!r}."
+                f"not {self.value(self.distanceMeasure)!r}."
             )
         return distance
 
@@ -87,7 +88,7 @@ class SoftOptions(BlendedOptions):
         return Mixture(self.distance(), self.value(self.stiffness))
 
 
-class SoftKMeansModel(ClusterModel, SoftOptions):
+class SoftKMeansModel(hints.SoftKMeansModel, ClusterModel, SoftOptions):
     """The mixture that `SoftKMeans` found."""
 
     kind = MixtureCentres
@@ -99,7 +100,7 @@ class SoftKMeansModel(ClusterModel, SoftOptions):
         return self.fitted.stiffness
 
 
-class SoftKMeans(BlendedClusterer[SoftKMeansModel], SoftOptions):
+class SoftKMeans(hints.SoftKMeans, BlendedClusterer[SoftKMeansModel], SoftOptions):
     """EM for a mixture of equal, round clusters. The training cost is minus the log-likelihood."""
 
     def _start(self, hard: Run) -> Array:

@@ -13,6 +13,7 @@ from ...algorithms.fit import fit
 from ...errors import InputError, NoRows
 from ...model.kinds.stream import Progress, RunningMeans
 from ...rows import Array
+from .. import hints
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -32,7 +33,9 @@ def _as_weights(value: Any) -> Array:
     return weights
 
 
-class StreamingKMeans(CentreClusterer[StreamingKMeansModel], StreamingOptions):
+class StreamingKMeans(
+    hints.StreamingKMeans, CentreClusterer[StreamingKMeansModel], StreamingOptions
+):
     """Mini-batch k-means. `fit` starts a model on a first batch; its `update` takes the rest."""
 
     initialWeights: Option[Any] = option(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...algorithms.divisive.xmeans import Search
 from ...errors import InputError
+from .. import hints
 from ..base import Clusterer
 from ..data.training import Training
 from ..model import ClusterModel
@@ -15,7 +16,7 @@ class XMeansOptions(CeilingOptions, LoopOptions, InputOptions):
     kMin: Option[int] = option(default=1, at_least=1, at_most=10**5, doc="The fewest clusters.")
 
 
-class XMeansModel(ClusterModel, XMeansOptions):
+class XMeansModel(hints.XMeansModel, ClusterModel, XMeansOptions):
     """The centres that `XMeans` found."""
 
     @property
@@ -24,8 +25,13 @@ class XMeansModel(ClusterModel, XMeansOptions):
         return self.notes["bic"]
 
 
-class XMeans(Clusterer[XMeansModel], XMeansOptions):
+class XMeans(hints.XMeans, Clusterer[XMeansModel], XMeansOptions):
     """Splits clusters from `kMin` up to `kMax`, and keeps the clustering of the best BIC."""
+
+    example = """
+        model = {name}(kMax=20, featuresCols=["age", "spend"], scaling="standard").fit(df)
+        model.numClusters
+    """
 
     def check(self) -> None:
         least, most = self.value(self.kMin), self.value(self.kMax)

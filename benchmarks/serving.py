@@ -117,12 +117,18 @@ def labelling():
 def fitting():
     KMeans(k=8).fit(mixture(100_000, 4, 8))  # loads the kernels
     shapes = [(100_000, 2, 3, 6), (100_000, 10, 8, 3), (100_000, 20, 30, 1), (100_000, 64, 10, 3)]
-    for n, d, k, spread in [*shapes, (1_000_000, 10, 10, 2)]:
+    overlapping = [
+        (100_000, 2, 3, 1),
+        (100_000, 4, 5, 1),
+        (100_000, 10, 8, 0.7),
+        (100_000, 5, 4, 0),
+    ]
+    for n, d, k, spread in [*shapes, *overlapping, (1_000_000, 10, 10, 2)]:
         rows, start = mixture(n, d, k, spread), clock()
         ours, middle = KMeans(k=k).fit(rows).summary.trainingCost, clock()
         theirs = TheirKMeans(k, n_init=10, random_state=0).fit(rows).inertia_
         remark = f"our cost is {ours / theirs - 1:+.5%}"
-        show(f"fit {n:,} x {d}, k={k}", middle - start, clock() - middle, remark)
+        show(f"fit {n:,} x {d}, k={k}, spread {spread}", middle - start, clock() - middle, remark)
 
 
 SECTIONS = {"loading": loading, "labelling": labelling, "fitting": fitting}

@@ -50,6 +50,9 @@ class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
         """Run the algorithm, and return `self.model(...)`. It may be named `_train` instead."""
         return self._train(data)
 
+    def _train(self, data: Training) -> M:
+        raise NotImplementedError(f"{type(self).__name__} needs a train method.")
+
     def check(self) -> None:
         """Refuse options that contradict each other, before any row is read."""
 

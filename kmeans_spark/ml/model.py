@@ -21,7 +21,7 @@ from .summary import Summary
 D = TypeVar("D")
 
 
-class ClusterModel(Model, InputOptions, Storable, FittedModel, hints.ClusterModel):
+class ClusterModel(Model, FittedModel, InputOptions, Storable, hints.ClusterModel):
     """A `pyspark.ml` stage around `fitted`. A subclass names the `kind` of that, if it has more."""
 
     kind: ClassVar[type[Centres]] = Centres

@@ -32,16 +32,19 @@ _TYPES = {
 
 def stub() -> str:
     public = [getattr(kmeans_spark, name) for name in sorted(kmeans_spark.__all__)]
-    kinds = [each for each in public if isinstance(each, type) and issubclass(each, Configurable)]
+    kinds: list[Any] = [
+        each for each in public if isinstance(each, type) and issubclass(each, Configurable)
+    ]
     accessors: dict[str, str] = {}  # a private class's name, by its body
     classes = []
-    for kind in (Clusterer, ClusterModel, *kinds):
+    general: list[Any] = [Clusterer, ClusterModel]
+    for kind in general + kinds:
         options, bases = most_used_first(kind.options().values()), []
         for option in options:
             taken = sum(name.rpartition("_")[0] == f"_{option.name}" for name in accessors.values())
             bases.append(accessors.setdefault(_accessors(option), f"_{option.name}_{taken}"))
         # The two general bases come last in a public class's order, so they inherit nothing.
-        if kind not in kinds:
+        if kind in general:
             classes.append(f"class {kind.__name__}:\n" + "".join(map(_accessors, options)))
             continue
         body = "    ...\n" if issubclass(kind, ClusterModel) else _constructor(options)

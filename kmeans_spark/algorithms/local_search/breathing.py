@@ -24,6 +24,7 @@ _DEPTH_DIVISOR, _LEAST_DEPTH, _MOST_DEPTH = 8, 5, 500
 _CYCLE_PASSES = 4  # besides the iterations: two first assignments, the additions, the removals
 _JITTER = 0.7  # Costs are ranked times a random factor from this to 1, so that retries differ.
 _SPLIT_STEP = 0.01  # of the way to a row: enough to break the tie, and to leave other clusters be
+_APART = 3  # 2 by the bound in `_set_apart`, and a margin for rows that go to several neighbours
 _CANDIDATES = 3  # for each centre to remove, since some are spared as neighbours
 
 # The budget, in the units of `scan_work`: this many passes, but within these limits.
@@ -48,6 +49,8 @@ def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
     (best,) = lloyd(rows, family, [centres], stop)
     if len(best.centres) < max(k, 2):
         return best.centres
+    if _set_apart(rows, family, best):
+        return best.centres
     current, run, schedule, cycle = best, best, _Schedule(k), 0
     while passes > 2 * stop.max_iter and best.cost > 0 and schedule.failures < schedule.patience:
         cycle += 1
@@ -65,7 +68,21 @@ def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
             current = run
         if run.cost < best.cost:
             best = run
+            if not schedule.failures and _set_apart(rows, family, best):
+                break
     return best.centres
+
+
+def _set_apart(rows: Rows, family: Searchable, run: Run) -> bool:
+    """Whether every centre would be missed so much that no swap can pay.
+
+    A split saves at most its cluster's cost. Joining two clusters costs at least half of what the
+    lighter one loses when its centre goes and the other stays put (Ward 1963).
+    """
+    if not (isinstance(family, Distance) and family.partition_is_exact):
+        return False
+    losses = rows.aggregate(family.removal_losses, run.centres)
+    return bool(steady(losses).min() > _APART * steady(run.tally.costs).max())
 
 
 def _budget(rows: Rows, k: int, effort: float) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +26,9 @@ class FittedModel:
     notes: dict[str, Any]  # any JSON values, saved with the model
     _predictor: Predictor | None = None
 
-    @abstractmethod
-    def values(self) -> dict[str, Any]:
-        """Every option that has a value, by name."""
+    if TYPE_CHECKING:  # A subclass has it: every option that has a value, by name.
+
+        def values(self) -> dict[str, Any]: ...
 
     @property
     def numClusters(self) -> int:

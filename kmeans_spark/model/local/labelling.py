@@ -28,7 +28,7 @@ from .table import (
 )
 
 ADDED = "kmeans_spark.added"  # in a labelled frame's `attrs`: the columns that are no features
-_BATCH_VALUES, _LEAST_BATCH = 1 << 17, 2048  # 1 MB of rows stays in the cache while it is scaled
+_BATCH_VALUES, _LEAST_BATCH = 1 << 18, 2048  # 2 MB of rows stay in the cache while they are scaled
 
 
 class Answers(NamedTuple):
@@ -88,21 +88,20 @@ def transformed(predictor: Predictor, data: Any) -> Any:
 
 def answers(predictor: Predictor, rows: Any, keys: Sequence[str]) -> Answers:
     """For a `Table`, or a matrix in the model's coordinates. Batches run a thread a core."""
-    features, encoded = predictor.features, True
-    if isinstance(rows, Table):
-        encoded = features.vector is None and not features.categorical
-        rows = rows.matrix(features) if encoded else rows.column(features)
-    elif is_sparse(rows):
-        rows = as_lists(rows)
+    encoded = not isinstance(rows, Table)
+    if encoded:
+        count, read = rows.shape[0], (as_lists(rows) if is_sparse(rows) else rows).__getitem__
+    else:
+        count, read = rows.count, rows.reader(predictor.features)
 
     def batch(part: slice) -> Answers:
-        return _batch(predictor, rows[part], keys, encoded)
+        return _batch(predictor, read(part), keys, encoded)
 
-    size = max(_LEAST_BATCH, _BATCH_VALUES // len(predictor.fitted.space.names))
-    if len(rows) <= size:
+    size = _LEAST_BATCH * max(1, _BATCH_VALUES // len(predictor.fitted.space.names) // _LEAST_BATCH)
+    if count <= size:
         return batch(slice(None))
     with serial_blas():
-        parts = list(pool().map(batch, slices(len(rows), size)))
+        parts = list(pool().map(batch, slices(count, size)))
     joined = {key: _joined([part.values[key] for part in parts]) for key in keys}
     return Answers(joined, np.concatenate([part.valid for part in parts]))
 
@@ -110,7 +109,6 @@ def answers(predictor: Predictor, rows: Any, keys: Sequence[str]) -> Answers:
 def _batch(predictor: Predictor, rows: Any, keys: Sequence[str], encoded: bool) -> Answers:
     count = len(rows)
     if isinstance(rows, np.ndarray):
-        rows = np.ascontiguousarray(rows)
         if count and _is_clean(predictor, rows):  # Decoding would give the same rows back.
             return Answers(predictor.score(rows, keys), np.ones(count, bool))
         rows = as_lists(rows)
@@ -165,7 +163,7 @@ def rows_of(predictor: Predictor, data: Any) -> Any:
         if features.vector in (None, *data.columns) or features.reads_text:
             return table
         if set(names) <= set(data.columns):
-            return table.matrix(Features(numeric=names))
+            return table.reader(Features(numeric=names))(slice(None))
         if data.shape[1] != len(names) or not names[0].startswith(f"{features.vector}["):
             return table  # It will say which column is missing.
     data = data.to_numpy() if is_frame(data) else data

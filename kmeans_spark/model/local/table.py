@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import datetime
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -51,21 +51,28 @@ class Table:
 
     def column(self, features: Features) -> Any:
         """What the features' decoder takes."""
-        if isinstance(features, Symbols):
-            return _sequences(self[str(features.vector)], features)
-        if features.vector is not None:
-            return _vectors(self[features.vector], features.vector)
-        numbers = as_lists(self.matrix(features))
-        if not features.categorical:
-            return numbers
-        parts = [numbers, *(self.texts(name) for name in features.categorical)]
-        return pa.StructArray.from_arrays(parts, [str(i) for i in range(len(parts))])
+        whole = self.reader(features)(slice(None))
+        return as_lists(whole) if isinstance(whole, np.ndarray) else whole
 
-    def matrix(self, features: Features) -> Array:
-        """The numeric columns side by side, with NaN for a missing value."""
+    def reader(self, features: Features) -> Callable[[slice], Any]:
+        """Gives some rows as their decoder takes them, or as a matrix if they are plain numbers."""
+        if isinstance(features, Symbols):
+            return _sequences(self[str(features.vector)], features).__getitem__
+        if features.vector is not None:
+            return _vectors(self[features.vector], features.vector).__getitem__
         parts = [self._feature(name, name in features.dates) for name in features.numeric]
         kind = np.result_type(np.float32, *{part.dtype for part in parts})
-        return np.array(parts, kind).reshape(len(parts), self.count).T
+        texts = [self.texts(name) for name in features.categorical]
+
+        def read(rows: slice) -> Any:
+            shape = len(parts), len(range(self.count)[rows])
+            numbers = np.array([part[rows] for part in parts], kind).reshape(shape).T
+            if not texts:
+                return numbers
+            fields = [as_lists(numbers), *(each[rows] for each in texts)]
+            return pa.StructArray.from_arrays(fields, [str(i) for i in range(len(fields))])
+
+        return read
 
     def _feature(self, name: str, dated: bool) -> Array:
         if not dated:

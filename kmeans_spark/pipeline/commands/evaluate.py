@@ -112,14 +112,14 @@ def _features(
     settings, moved = job.request.settings(EvaluateSettings), {}
     if model:
         features = saved.features_of(model)
-        trained = model.getWeightCol()
+        trained = model.getWeightCol() or ""
         there = trained and any(plain(each.name) == plain(trained) for each in source.fields)
         written = saved.written_names(source, model, [*features.columns, *filter(None, [trained])])
         moved = {written[name]: name for name in features.columns if written[name] != name}
         features = _renamed(features, written)
         for name in features.numeric:
             require_numbers(source.find(name, "the model"))
-        weight = settings.weight_col or (there and written[trained])
+        weight = settings.weight_col or (written[trained] if there else None)
         weight = source.find(weight, "--weight-col").name if weight else None
         features = dataclasses.replace(features, weight=weight)
     else:

@@ -281,7 +281,7 @@ class _Stream:
     ) -> Selection:
         """Chosen on the first batch, and the model's own from then on."""
         if earlier is None:
-            weight = options.getWeightCol()
+            weight = options.values().get("weightCol")
             features = choose(source, self.choice, weight)
             for line in (*features.describe(), *cautions(source, features)):
                 log.info("%s", line)

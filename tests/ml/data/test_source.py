@@ -121,6 +121,11 @@ def test_every_estimator_takes_an_array_and_a_frame(name):
     assert "<table" in model._repr_html_()
 
 
+def test_unseen_categories_are_counted(people):
+    model = KMeans(categoricalCols=["kind", "member"], refine=False).fit(people.dropna())
+    assert model.unseenCategories(people.replace({"kind": {"<c>": "new"}})) == {"kind": 40}
+
+
 def test_a_stream_learns_from_arrays():
     rows, estimator = blobs(90, 2)[0], kmeans_spark.StreamingKMeans(k=1)
     for batch in (rows[:0], rows[:30], rows[30:]):

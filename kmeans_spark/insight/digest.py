@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..rows import Array
+
 QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 0.995, 0.999, 0.9999, 1)
 QUANTILE_ERROR = 1e-4  # in rank, of percentile_approx by default
 
@@ -18,6 +20,8 @@ class Digest:
     invalid: int = 0
     outliers: int = 0
     causes: Counter[str] = field(default_factory=Counter)
+    # For some numeric columns, (k, 2): how many values each cluster has, and their sum.
+    totals: dict[str, Array] = field(default_factory=dict)
 
     @property
     def placed(self) -> int:

@@ -1,14 +1,16 @@
-"""The sections that quote rows: typical ones, outlying ones and those left out."""
+"""The sections that quote rows, and say what became of the input's rows and columns."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ...text import figure
+from ...text import figure, listing
 from ..drift import tiny_clusters
 from ..sample import DISTANCE, FARTHEST, PREDICTION, REASON, Record
+from ..wording import rounded, written
 from .run import Run
 
 _COLUMNS = 12
@@ -32,12 +34,23 @@ def rows(run: Run) -> dict[str, Any]:
     }
 
 
-def left_out(run: Run) -> dict[str, Any]:
+def inputs(run: Run) -> dict[str, Any]:
     return {
         "causes": run.counts.causes.most_common(15),
         "examples": _table(run, run.sample.left_out[:FARTHEST]),
-        "columns": list(run.summary["columns_left_out"].items())[:60],
+        "columns": _grouped(run.summary.get("columns_left_out", {})),
+        "unscaled": run.space.scaling.is_identity,
+        "scaling": run.sample.predictor.options["scaling"],
+        "treatment": _grouped(run.space.treatment),
     }
+
+
+def _grouped(words: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Lists of the columns of which the same is said, each with that."""
+    alike: dict[str, list[str]] = {}
+    for name, said in words.items():
+        alike.setdefault(said, []).append(name)
+    return [(listing(names, 40), said) for said, names in alike.items()][:60]
 
 
 def _table(run: Run, records: list[Record]) -> dict[str, Any]:
@@ -51,22 +64,30 @@ def _table(run: Run, records: list[Record]) -> dict[str, Any]:
         "rows": [
             {
                 "cluster": row[PREDICTION],
-                "distance": figure(row[DISTANCE]),
+                "distance": rounded(row[DISTANCE]),
                 "reason": _shorten(row[REASON] or "", 3 * _CHARACTERS),
-                "cells": [_cell(run, row[name], name == features.vector) for name in names],
+                "cells": [_cell(run, name, row[name]) for name in names],
             }
             for row in records
         ],
     }
 
 
-def _cell(run: Run, value: Any, is_feature: bool) -> str:
-    if is_feature and hasattr(value, "indices"):
+def _cell(run: Run, name: str, value: Any) -> str:
+    if name in run.sample.dates:
+        return written(value, "date")
+    if name == run.features.vector and hasattr(value, "indices"):
         heaviest = value.indices[np.argsort(-np.abs(value.values), kind="stable")[:6]]
-        value = ", ".join(run.names[at] for at in heaviest if at < len(run.names))
+        value = ", ".join(run.coordinates[at] for at in heaviest if at < len(run.coordinates))
     elif isinstance(value, float):
-        value = f"{value:.10g}"
-    elif isinstance(value, list) or hasattr(value, "toArray"):
+        value = (
+            ""
+            if value != value
+            else f"{round(value, 2):.15g}"
+            if abs(value) >= 10
+            else f"{value:.4g}"
+        )
+    elif isinstance(value, list | np.ndarray) or hasattr(value, "toArray"):
         first = [value[at] for at in range(min(len(value), _CHARACTERS))]
         value = ", ".join(figure(item) if isinstance(item, float) else str(item) for item in first)
     return "" if value is None else _shorten(str(value), _CHARACTERS)

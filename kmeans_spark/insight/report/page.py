@@ -1,4 +1,4 @@
-"""The page itself. A section is a template and the function that gives it its values."""
+"""The pages themselves. A section is a template and the function that gives it its values."""
 
 from __future__ import annotations
 
@@ -8,23 +8,43 @@ from typing import Any
 import jinja2
 
 from ...text import figure, percent
-from . import charts, choice, clusters, examples
+from ..wording import rounded, written
+from . import charts, choice, clusters, examples, scatter, tables
 from .run import Run, colour
 
 # In page order. A function that returns None leaves its section out.
 SECTIONS: dict[str, Callable[[Run], dict[str, Any] | None]] = {
     "sizes.html": clusters.sizes,
     "portraits.html": clusters.portraits,
-    "change.html": clusters.change,
-    "scatter.html": charts.scatter,
+    "profile.html": tables.profile,
+    "change.html": tables.change,
+    "scatter.html": scatter.pictures,
     "choice.html": choice.section,
     "rows.html": examples.rows,
-    "left_out.html": examples.left_out,
+    "inputs.html": examples.inputs,
     "convergence.html": charts.convergence,
 }
 
 
 def render(run: Run) -> str:
+    counts = run.counts
+    known = {"k": len(counts.sizes), "rows": counts.rows, "rows_used": counts.placed}
+    sections = [(name, build(run)) for name, build in SECTIONS.items()]
+    return _template("clusters.html", run.found.names).render(
+        summary=run.summary | known | {"rows_invalid": counts.invalid},
+        columns=run.features.columns,
+        sections=[(name, values) for name, values in sections if values is not None],
+        width=charts.WIDTH,
+    )
+
+
+def render_drift(summary: dict[str, Any]) -> str:
+    """From the summary of `predict`."""
+    template = _template("drift.html", summary["names"])
+    return template.render(summary=summary, drift=summary["drift"])
+
+
+def _template(name: str, names: list[str]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -33,11 +53,6 @@ def render(run: Run) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(colour=colour, figure=figure, percent=percent, commas="{:,}".format)
-    sections = [(name, build(run)) for name, build in SECTIONS.items()]
-    return environment.get_template("page.html").render(
-        summary=run.summary,
-        columns=run.features.columns,
-        sections=[(name, values) for name, values in sections if values is not None],
-        width=charts.WIDTH,
-        height=charts.HEIGHT,
-    )
+    environment.filters.update(rounded=rounded, written=written)
+    environment.globals["names"] = names
+    return environment.get_template(name)

@@ -1,7 +1,7 @@
 """Assignments as an input: which columns a job added, and what became of those in their way.
 
-A job appends the cluster, the distance, any extra columns of the model, and `reason`. An input's
-column with one of their names gets a prefix, repeated until the name is free.
+A job appends the cluster, the distance, any extra columns of the model, the cluster's name and
+`reason`. An input's column with one of their names gets a prefix, repeated until it is free.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
+from kmeans_spark.insight.names import SUFFIX
 from kmeans_spark.ml.model import ClusterModel
 
 PREFIX = "input_"
@@ -58,6 +59,8 @@ def _likely_added(order: list[str], model: ClusterModel) -> set[str]:
         return set()
     outputs = [name.lower() for name in model.predictor().columns().values()]
     end = start = order.index(_REASON)
+    if order[end - 1].endswith(SUFFIX) and order[end - 1].removesuffix(SUFFIX) in order:
+        start -= 1
     while start and order[start - 1] in {*_USUAL[2:], *outputs} - set(_USUAL[:2]):
         start -= 1
     return {*order[max(0, start - 2) : end], *(name for name in _USUAL if name in order)}

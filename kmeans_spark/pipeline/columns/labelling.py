@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kmeans_spark.insight.sample import DISTANCE, PREDICTION, REASON
+from kmeans_spark.engine.spark_compat import with_udf_inputs
+from kmeans_spark.errors import InputError
+from kmeans_spark.insight import names as naming
+from kmeans_spark.insight.sample import DISTANCE, OUTLIER, PREDICTION, REASON, UNPLACED
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.ml.data.labelling import check_width, labelled
+from kmeans_spark.ml.data.survey import name_of
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.model.decoding import FAULTS, LARGEST
 from kmeans_spark.pipeline.columns.selection import Selection
@@ -19,8 +24,7 @@ from kmeans_spark.pipeline.config.settings import OutputSettings
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE, Source
 
 _ADDED = "__kmeans_"  # and the key of the model's output
-OUTLIER, _FAULTS = f"{_ADDED}outlier", f"{_ADDED}faults"
-_UNPLACED = "the model cannot place the row"
+_NAME, _FAULTS = f"{_ADDED}name", f"{_ADDED}faults"
 
 
 @dataclass
@@ -28,22 +32,44 @@ class Assignments:
     frame: DataFrame  # under the names that are written
     written: dict[str, str]  # those names, by the input's names and by the constants above
     notes: list[str]
+    spelt: dict[str, str] = field(default_factory=dict)  # the input's names, by the model's
+    views: dict[str, Column] = field(default_factory=dict)  # by the input's, where values differ
 
-    def column(self, name: str) -> Column:
-        return column(self.written[name])
+    @cached_property
+    def as_read(self) -> DataFrame:
+        """With the model's columns as it read them, and the added ones under the constants."""
+        rows = self.frame.toDF(*self.written)
+        if self.views:  # A view may be a UDF.
+            rows = with_udf_inputs(rows, {name: column(name) for name in self.views})
+            rows = rows.withColumns(self.views)
+        own = {spelt: name for name, spelt in self.spelt.items() if spelt != name}
+        return rows.toDF(*(own.get(name, name) for name in self.written)) if own else rows
 
 
 class ModelInput:
     """The model's columns under its own names, beside the input's under names that cannot clash."""
 
-    def __init__(self, source: Source, features: Selection, texts: Sequence[str] = ()) -> None:
-        """`texts` are more columns to have beside the features, as text."""
+    def __init__(
+        self,
+        source: Source,
+        features: Selection,
+        texts: Sequence[str] = (),
+        outcomes: Sequence[str] = (),
+    ) -> None:
+        """`texts` are more columns to have beside the features, as text; `outcomes` to profile."""
         self.features = features
         self._any_flawed = bool(source.flawed or features.weight)
         wanted = [*features.columns, *texts, *filter(None, [features.id, features.weight])]
         self.spelt = {name: source.find(name, "the model").name for name in wanted}
         numbers = [self.spelt[name] for name in (*features.numeric, features.weight) if name]
         labels = [self.spelt[name] for name in (*features.categorical, *texts)]
+        own = {spelt: name for name, spelt in self.spelt.items()}
+        self.outcomes = list(dict.fromkeys(own.get(name, name) for name in outcomes))
+        for each in (source.find(name, "--profile") for name in outcomes):
+            if each.kind == "vector":
+                raise InputError(f"--profile takes numbers or categories, unlike {each.name}")
+            if each.kind == "number" and each.name not in labels:
+                numbers.append(each.name)
         table = source.table(set(numbers), {*labels, *features.identifiers})
         self.names = table.names
         views = {name: table.view(spelt) for name, spelt in self.spelt.items()}
@@ -51,6 +77,10 @@ class ModelInput:
             label = views[name].cast("string")  # whichever type tonight's file gives it
             markers = () if name in texts else source.settings.missing_values
             views[name] = F.when(~label.isin("", *markers), label)
+        self._views = {name: table.views[name] for name in outcomes if name in table.views}
+        for name in features.columns:
+            if name in features.categorical or self.spelt[name] in table.views:
+                self._views[self.spelt[name]] = views[name]
         rows = table.frame
         if features.weight:
             rows = rows.withColumn(FLAW, _weight_flaw(features.weight, views[features.weight]))
@@ -72,9 +102,9 @@ class ModelInput:
         """The rows that `training_rows` leaves out, and that no estimator can therefore count."""
         return self._frame.where(F.col(FLAW).isNotNull()).count() if self._any_flawed else 0
 
-    def unseen(self, model: ClusterModel) -> dict[str, int]:
+    def unseen(self, model: ClusterModel, assignments: Assignments) -> dict[str, int]:
         """By category column: the rows with a value that the model was not trained on."""
-        found = model.unseenCategories(self.training_rows())
+        found = model.unseenCategories(assignments.as_read.where(~F.isnull(PREDICTION)))
         return {self.spelt[name]: rows for name, rows in found.items()}
 
     def label(
@@ -89,13 +119,16 @@ class ModelInput:
         if outlier is not None:
             own = values.pop(OUTLIER, F.lit(False))
             added[OUTLIER], values[OUTLIER] = added.pop(OUTLIER, "outlier"), outlier | own
+        if naming.known(model.notes):
+            added[_NAME] = settings.prediction_col + naming.SUFFIX
+            values[_NAME] = name_of(model.clusterNames, F.col(PREDICTION))
         columns = [F.when(F.isnull(FLAW), value) for value in values.values()]
         added[REASON] = "reason"
 
         written, notes = _make_room(self.names, list(added.values()))
         frame = frame.select(*self._carried, *columns, self._reason())
         written |= added
-        return Assignments(frame.toDF(*written.values()), written, notes)
+        return Assignments(frame.toDF(*written.values()), written, notes, self.spelt, self._views)
 
     def _reason(self) -> Column:
         """What is wrong with a row, or was imputed, as causes joined by semicolons."""
@@ -107,7 +140,7 @@ class ModelInput:
             return _cause(names[(code / len(FAULTS)).cast("int")], faults[code % len(FAULTS)])
 
         causes = F.when(F.size(_FAULTS) > 0, F.array_join(F.transform(_FAULTS, cause), "; "))
-        return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), _UNPLACED))
+        return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), UNPLACED))
 
 
 def transformed(model: ClusterModel, rows: DataFrame, added: Sequence[str]) -> DataFrame:

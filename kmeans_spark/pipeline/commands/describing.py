@@ -1,13 +1,21 @@
-"""What `train` says of its result: warnings, the summary and the report."""
+"""What a command says of its result: names, the summary and the report."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from kmeans_spark.distances.cosine import Cosine
 from kmeans_spark.errors import InputError
+from kmeans_spark.insight import names as naming
+from kmeans_spark.insight import profile
 from kmeans_spark.insight.digest import Digest
+from kmeans_spark.insight.drift import SIZES
+from kmeans_spark.insight.findings import Findings
 from kmeans_spark.ml.base import Clusterer
+from kmeans_spark.ml.data import survey
+from kmeans_spark.ml.insights import fit_facts
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.pipeline.columns.labelling import Assignments, ModelInput
 from kmeans_spark.pipeline.columns.selection import Selection
@@ -17,6 +25,16 @@ from kmeans_spark.pipeline.config.request import of_estimator
 _MAX_SUMMARY_VALUES = 1_000_000
 _TOLD_ELSEWHERE = {"clusterSizes", "history", "idMap", "centerShifts", "moves"}
 _TOLD_ELSEWHERE |= {"unseenCategories", "messages"}
+
+
+def names_given(words: Sequence[str], k: Any = None) -> dict[int, str]:
+    """The value of --names, by id. It is checked against --k, if that is one number."""
+    pairs = [re.fullmatch(r"(\d+)\s*[=:](.*)", word, re.DOTALL) for word in words]
+    names = {int(pair[1]): pair[2] for pair in pairs if pair} or dict(enumerate(words))
+    if len(names) != len(words):
+        raise InputError("--names takes names in order, or each once with its id, as in 0=regulars")
+    naming.checked(names, int(k) if str(k).isdecimal() else max(names, default=0) + 1, {})
+    return names
 
 
 def coordinate_names(model: ClusterModel, terms: list[str] | None) -> list[str]:
@@ -38,7 +56,6 @@ def summary_of(
     model: ClusterModel, algorithm: str, names: list[str], selection: Selection
 ) -> dict[str, Any]:
     fit, centers = model.summary, saved.centers_of(model)
-    changed = {"id_map": fit.idMap, "center_shifts": fit.centerShifts, "moves": fit.moves}
     return {
         "algorithm": algorithm,
         "k": fit.k,
@@ -47,48 +64,56 @@ def summary_of(
         if centers is None or centers.size > _MAX_SUMMARY_VALUES
         else centers.tolist(),
         "sizes": list(fit.clusterSizes),
-        "cost": fit.trainingCost,
-        "iterations": fit.numIter,
-        "converged": fit.converged,
-        "stop_reason": fit.stopReason,
-        "history": list(fit.history),
+        "names": model.clusterNames,
+        **fit_facts(fit),
+        "preparation": model.fitted.space.treatment,
+        "dates": list(model.fitted.space.dates),
+        "profile": None,
+        "rules": None,
         "choice": model.notes.get("choice"),
         "categorical": list(selection.categorical),
         "columns_left_out": selection.left_out,
-        "warm_start": None if fit.idMap is None else changed,
         "unseen_categories": fit.unseenCategories,
         "fit": {key: value for key, value in fit.asDict().items() if key not in _TOLD_ELSEWHERE},
     }
 
 
-def report(
-    summary: dict[str, Any],
+def findings(
     model: ClusterModel,
+    coordinates: list[str],
     rows: ModelInput,
     assignments: Assignments,
     counts: Digest,
-    earlier: ClusterModel | None,
+    quotes: bool,
+) -> Findings:
+    fitted = replace(model.fitted, space=replace(model.fitted.space, names=coordinates))
+    predictor = replace(model.predictor(), fitted=fitted)
+    sample = survey.draw(assignments.as_read, counts, predictor, rows.outcomes, quotes)
+    # The page must use the names that the assignments have, so it suggests no others.
+    return Findings(sample, counts, {naming.SUGGESTED: {}} | model.notes)
+
+
+def insights(found: Findings) -> dict[str, Any]:
+    """For the summary."""
+    small = found.features.mean.size <= _MAX_SUMMARY_VALUES / 4
+    figures = profile.as_json(found.features, found.outcomes) if small else None
+    return {"profile": figures, "rules": found.rule_records()}
+
+
+def report(
+    found: Findings, summary: dict[str, Any], selection: Selection, earlier: ClusterModel | None
 ) -> str:
     from kmeans_spark.insight.report import page, run
-    from kmeans_spark.pipeline.output import sample
 
-    is_sparse = summary["input"]["format"] == "libsvm"
-    row_values = 200 if is_sparse else len(rows.names) + model.numFeatures
-    shares = (saved.baseline_of(earlier) or {}).get("shares") if earlier else None
-    return page.render(
-        run.Run(
-            summary=summary,
-            features=rows.features,
-            identifiers=rows.features.identifiers,
-            columns=rows.names,
-            names=summary["features"],
-            centers=saved.centers_of(model),
-            means=model.featureMeans,
-            stds=model.featureStds,
-            directions=isinstance(model.distance(), Cosine),
-            scaled=not model.fitted.space.scaling.is_identity,
-            counts=counts,
-            sample=sample.draw(assignments, counts, rows.features, row_values),
-            earlier=run.Earlier(saved.centers_of(earlier), shares) if earlier else None,
-        )
-    )
+    before = None
+    if earlier:
+        sizes = (saved.baseline_of(earlier) or {}).get("sizes") or earlier.notes.get(SIZES, [])
+        shares = [size / sum(sizes) for size in sizes]
+        before = run.Earlier(saved.centers_of(earlier), shares, earlier.clusterNames)
+    return page.render(run.Run(found, summary, selection.identifiers, before))
+
+
+def drift_page(summary: dict[str, Any]) -> str:
+    from kmeans_spark.insight.report import page
+
+    return page.render_drift(summary)

@@ -18,6 +18,7 @@ from kmeans_spark import __version__
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.insight.digest import Digest
+from kmeans_spark.ml.data.survey import digest
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import load_model
 from kmeans_spark.pipeline.columns.labelling import Assignments, ModelInput
@@ -33,17 +34,20 @@ from kmeans_spark.pipeline.config.settings import (
     OutputSettings,
     SessionSettings,
 )
+from kmeans_spark.pipeline.console.failures import explain
 from kmeans_spark.pipeline.console.progress import Journal, log
 from kmeans_spark.pipeline.console.redact import redact, redacted
 from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.opening import no_rows, open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.output import writing
-from kmeans_spark.pipeline.output.digest import describe_causes, digest, require_enough_valid
+from kmeans_spark.pipeline.output.digest import describe_causes, require_enough_valid
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.session.start import session
 from kmeans_spark.pipeline.session.tuning import is_small
 from kmeans_spark.text import count
+
+REPORT = "report.html"
 
 
 @contextmanager
@@ -147,17 +151,34 @@ class Job:
             labelled = rows.label(model, self.output, outlier)
             assignments = writing.materialise(labelled, self.folder)
         with self.journal.stage("count"):
-            counts = digest(assignments, model.numClusters, with_quantiles=self._trains)
+            summed = rows.features.numeric if self._trains else ()
+            counts = digest(
+                assignments.as_read, model.numClusters, self._trains, summed, rows.outcomes
+            )
             self._rows = rows_read(self._source, labelled.frame.count)
         self._require_written(counts.rows)
         if not counts.rows:
             raise no_rows(self.reading)
-        require_enough_valid(counts.invalid, counts.rows, counts.causes, self.output.max_invalid)
         self.journal.note(*assignments.notes)
+        return assignments, counts
+
+    def require_valid(self, counts: Digest) -> None:
+        require_enough_valid(counts.invalid, counts.rows, counts.causes, self.output.max_invalid)
         if counts.invalid:
             left_out = count(counts.invalid, "row")
             log.info("No cluster for %s: %s", left_out, describe_causes(counts.causes))
-        return assignments, counts
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """A finished result is worth more than its report, so a failure here is only a warning."""
+        with self.journal.stage("report"):
+            try:
+                yield
+            except Exception as error:
+                self.journal.warn(f"There is no {REPORT}: {explain(error)[1]}")
+
+    def write_report(self, page: str) -> None:
+        (self.folder.stage / REPORT).write_bytes(page.encode(errors="replace"))
 
     def _require_written(self, written: int) -> None:
         require_all(self._rows, written, "written", "nothing is published")

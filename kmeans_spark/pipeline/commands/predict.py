@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 from kmeans_spark.errors import InputError
-from kmeans_spark.insight.drift import drift, unseen_messages
+from kmeans_spark.insight.column_drift import THRESHOLD
+from kmeans_spark.insight.drift import Drift, unseen_messages
+from kmeans_spark.ml.data import survey
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
-from kmeans_spark.pipeline.commands import saved
-from kmeans_spark.pipeline.commands.job import started
+from kmeans_spark.pipeline.commands import describing, saved
+from kmeans_spark.pipeline.commands.job import REPORT, started
 from kmeans_spark.pipeline.config.request import Request
 from kmeans_spark.pipeline.config.settings import PredictSettings
 from kmeans_spark.pipeline.console import display
+from kmeans_spark.pipeline.console.progress import log
 from kmeans_spark.pipeline.output.outliers import outlier_flag
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
+from kmeans_spark.text import listing
+
+DRIFTED = 3  # the exit status
 
 
 def run(request: Request) -> None:
     settings = request.settings(PredictSettings)
     if not settings.model:
         raise InputError("give --model, a saved model or the output folder of train")
-    with started(request, [ASSIGNMENTS]) as job:
+    given = describing.names_given(settings.names)
+    with started(request, [ASSIGNMENTS, REPORT]) as job:
         model = job.load_model(settings.model)
+        if given:
+            model.setClusterNames(given)
         baseline = saved.baseline_of(model)
         outlier = None
         if settings.flag_outliers is not None:
@@ -35,16 +44,33 @@ def run(request: Request) -> None:
             return
         rows = ModelInput(source, features)
         assignments, counts = job.label(rows, model, outlier)
-        unseen = rows.unseen(model)
-        job.journal.warn(*unseen_messages(unseen))
+        # Before rows are refused as invalid, since drift is what explains them.
+        with job.journal.stage("drift"):
+            sample = survey.draw(assignments.as_read, counts, model.predictor(), (), quotes=False)
+            limit = THRESHOLD if settings.max_drift is None else settings.max_drift
+            drift = Drift.of(sample, counts, model.notes, limit)
+            unseen = rows.unseen(model, assignments)
+        job.journal.warn(*unseen_messages(unseen), *drift.messages())
+        if drift.drifted and settings.max_drift is not None:
+            display.drifted(drift.columns)
+            log.error(
+                "error: more drift than --max-drift %g allows in %s; nothing is published",
+                *(limit, listing(drift.drifted)),
+            )
+            raise SystemExit(DRIFTED)
+        job.require_valid(counts)
         summary = {
             "k": model.numClusters,
             "features": features.columns,
+            "names": model.clusterNames,
             "sizes": counts.sizes,
-            "drift": drift(counts, baseline) if baseline else None,
+            "drift": drift.asDict(),
             "unseen_categories": unseen,
             "outliers": None if outlier is None else counts.outliers,
             **job.summary(source, counts, {}),
         }
+        if settings.report:
+            with job.reporting():
+                job.write_report(describing.drift_page(summary))
         job.publish(assignments, summary)
         display.predicted(summary, str(job.output.output))

@@ -13,7 +13,7 @@ from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
 from kmeans_spark.pipeline.columns.selection import Selection, cautions, choose, require_numbers
 from kmeans_spark.pipeline.commands import choosing, describing, saved
-from kmeans_spark.pipeline.commands.job import Job, started
+from kmeans_spark.pipeline.commands.job import REPORT, Job, started
 from kmeans_spark.pipeline.commands.saved import MODEL
 from kmeans_spark.pipeline.config.request import (
     Request,
@@ -24,7 +24,6 @@ from kmeans_spark.pipeline.config.request import (
 )
 from kmeans_spark.pipeline.config.settings import FeatureSettings, TrainSettings
 from kmeans_spark.pipeline.console import display
-from kmeans_spark.pipeline.console.failures import explain
 from kmeans_spark.pipeline.console.progress import iterations, log
 from kmeans_spark.pipeline.input.lines import decode
 from kmeans_spark.pipeline.input.source import Source
@@ -32,7 +31,6 @@ from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 from kmeans_spark.text import listing, suggestion
 
-REPORT = "report.html"
 Estimator = Clusterer[ClusterModel]
 
 
@@ -40,6 +38,7 @@ def run(request: Request) -> None:
     settings = request.settings(TrainSettings)
     if "algorithm" in request.given or not settings.warm_start or choosing.values_of(request):
         _estimator(request, settings.algorithm)  # A bad option is refused before Spark starts.
+    given = describing.names_given(settings.names, request.estimator.get("k"))
     with started(request, [MODEL, ASSIGNMENTS, REPORT]) as job:
         earlier = _warm_start(job, settings.warm_start)
         algorithm = _algorithm(request, earlier)
@@ -49,6 +48,7 @@ def run(request: Request) -> None:
         terms = _read_names(job, request.settings(FeatureSettings).feature_names)
         known = saved.reading_of(earlier) if earlier else {}
         source = job.read(known | ({"width": len(terms)} if terms else {}))
+        outcomes = [source.find(name, "--profile").name for name in settings.profile]
         features = _choose(job, source, estimator, earlier)
         if job.reading.dry_run:
             dry_run(source, features)
@@ -57,24 +57,27 @@ def run(request: Request) -> None:
             job.check_early(source, features)
 
         with job.journal.stage("read"):
-            rows = ModelInput(source, features)
+            rows = ModelInput(source, features, outcomes=outcomes)
         model = _fit(job, estimator, rows)
         names = describing.coordinate_names(model, terms)
+        if given:
+            model.setClusterNames(given)
         assignments, counts = job.label(rows, model)
+        job.require_valid(counts)
         with job.journal.stage("save"):
             saved.remember(model, source, counts)
             model.save(str(job.folder.stage / MODEL))
 
         summary = describing.summary_of(model, algorithm, names, features)
         summary |= job.summary(source, counts, describing.options_used(estimator, model))
-        if settings.report:
-            with job.journal.stage("report"):
-                try:
-                    page = describing.report(summary, model, rows, assignments, counts, earlier)
-                except Exception as error:  # A finished fit is worth more than its report.
-                    job.journal.warn(f"There is no {REPORT}: {explain(error)[1]}")
-                else:
-                    (job.folder.stage / REPORT).write_bytes(page.encode(errors="replace"))
+        if settings.report or outcomes:
+            with job.reporting():
+                found = describing.findings(
+                    model, names, rows, assignments, counts, settings.report
+                )
+                summary |= describing.insights(found)
+                if settings.report:
+                    job.write_report(describing.report(found, summary, features, earlier))
         job.publish(assignments, summary)
         choosing.display(summary["choice"])
         display.trained(summary, str(job.output.output))

@@ -9,6 +9,8 @@ from kmeans_spark.errors import InputError
 from kmeans_spark.options import SHARE, setting
 
 FORMATS = ("csv", "tsv", "parquet", "orc", "json", "libsvm", "xlsx", "npy")
+_REPORT = "Write report.html."
+_NAMES = "Names for the clusters, in the order of their ids, or as 0=regulars,3=lapsed."
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,11 @@ class TrainSettings:
         None, "Start from this earlier result or model, which may be the output being replaced."
     )
     checkpoint_seconds: float = setting(30.0, "Least time between checkpoints of the fit.", float)
-    report: bool = setting(True, "Write report.html.", bool)
+    report: bool = setting(True, _REPORT, bool)
+    profile: tuple[str, ...] = setting(
+        (), "Outcomes to compare the clusters on: rates, and shares of totals.", tuple
+    )
+    names: tuple[str, ...] = setting((), _NAMES, tuple)
 
 
 @dataclass(frozen=True)
@@ -138,6 +144,14 @@ class PredictSettings:
         float,
         **SHARE,
     )
+    max_drift: float | None = setting(
+        None,
+        "Publish nothing, and end with status 3, if a column's drift is above this, such as 0.1.",
+        float,
+        **SHARE,
+    )
+    report: bool = setting(True, _REPORT, bool)
+    names: tuple[str, ...] = setting((), _NAMES, tuple)
 
 
 @dataclass(frozen=True)

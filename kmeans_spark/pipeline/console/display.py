@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from kmeans_spark.insight.drift import changes
+from kmeans_spark.insight.wording import written
 from kmeans_spark.pipeline.console.progress import show
 from kmeans_spark.text import count, figure, percent
 
@@ -34,24 +37,50 @@ def trained(summary: dict[str, Any], output: str) -> None:
         f"{count(summary['k'], 'cluster')} of {count(summary['rows_used'], 'row')}: cost"
         f" {figure(summary['cost'])}, {state} after {count(summary['iterations'], 'iteration')}\n"
     )
+    # A centre leaves out trimmed rows and may lie among logarithms, so it is second best.
     centers = summary["centers"] if summary["input"]["format"] != "libsvm" else None
-    names = summary["features"][:_COLUMNS] if centers else []
+    figures = (
+        {name: [c[at] for c in centers] for at, name in enumerate(summary["features"][:_COLUMNS])}
+        if centers
+        else {}
+    )
+    caption = "centres"
+    if figures and summary["profile"]:
+        medians = [
+            (name, each["median"]) for name, each in summary["profile"].items() if "median" in each
+        ]
+        figures, caption = dict(medians[:_COLUMNS]), "medians"
+    kinds = {name: "date" if name in summary["dates"] else "number" for name in figures}
     lines = [
-        [cluster, f"{size:,}", percent(summary["shares"][cluster])]
-        + [figure(value) for value in (centers[cluster][: len(names)] if centers else ())]
+        [cluster, summary["names"][cluster], f"{size:,}", percent(summary["shares"][cluster])]
+        + [
+            written(each[cluster], kinds[name], np.ptp(each) or np.inf)
+            for name, each in figures.items()
+        ]
         for cluster, size in enumerate(summary["sizes"][:_LINES])
     ]
     if moves := changes((summary["warm_start"] or {}).get("moves") or []):
         shown = [[old, new, f"{rows:,}"] for old, new, rows in moves[:_MOVES]]
         show(f"{table(['from cluster', 'to cluster', 'rows'], shown)}\n")
-    _finish(table(["cluster", "rows", "share", *names], lines), summary, output)
+    text = table(["cluster", "name", "rows", "share", *figures], lines)
+    _finish(f"The clusters' {caption}:\n{text}" if figures else text, summary, output)
+
+
+def drifted(columns: Mapping[str, Mapping[str, Any]]) -> None:
+    lines = [
+        [name, f"{c['drift']:.2f}", c["change"]] for name, c in columns.items() if c["drifted"]
+    ]
+    if lines:
+        show(f"{table(['drifted column', 'drift', 'change'], lines[:_LINES], '<')}\n")
 
 
 def predicted(summary: dict[str, Any], output: str) -> None:
     show(f"Labelled {summary['rows_used']:,} of {count(summary['rows'], 'row')}\n")
-    drift = summary["drift"] or {}
+    drift = summary["drift"]
+    drifted(drift["columns"])
     columns: list[tuple[str, Any, Callable[[Any], str]]] = [
         ("cluster", range(summary["k"]), str),
+        ("name", summary["names"], str),
         ("rows", summary["sizes"], "{:,}".format),
         ("share", summary["shares"], percent),
         ("in training", drift.get("training_shares"), percent),

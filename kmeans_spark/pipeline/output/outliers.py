@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from kmeans_spark.insight.drift import tiny_clusters
 from kmeans_spark.insight.sample import DISTANCE, PREDICTION
-from kmeans_spark.pipeline.output.digest import by_cluster
+from kmeans_spark.ml.data.survey import by_cluster
 
 
 def outlier_flag(baseline: dict[str, Any], quantile: float, tiny_share: float) -> Column:

@@ -1,0 +1,188 @@
+"""Pictures of the rows: by the two columns that tell most, and by all columns at once."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...algorithms.pca import principal_scores
+from ...rows import Array, Matrix, is_sparse
+from ...text import percent
+from ..table import quantiles
+from ..wording import roundest, written
+from .run import Run
+
+LEFT, RIGHT, TOP, BOTTOM = 92, 520, 12, 352  # of the dots, in a picture 540 by 410
+_POINTS = 2500
+_TAIL = 0.005  # of the rows at each end of an axis, that may lie beyond it
+_SKEWED = 6  # times as far from the median to one end as to the other, and the axis is compressed
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Limits that a few far rows do not move. With a `knee`, it is logarithmic beyond that size."""
+
+    low: float
+    high: float
+    knee: float = 0.0
+
+    @staticmethod
+    def of(values: Array, may_bend: bool = False) -> Axis:
+        ordered = np.sort(values)
+        skipped = max(int(_TAIL * len(values)), len(values) >= 20)
+        low, middle, high = ordered[[skipped, len(values) // 2, -1 - skipped]].tolist()
+        reach = (high - low) / 4 or math.inf
+        low, high = max(ordered[0], low - reach), min(ordered[-1], high + reach)
+        if may_bend and high - middle > _SKEWED * (middle - low) and (ordered > 0).sum() > 10:
+            knee = float(np.quantile(ordered[ordered > 0], 0.1))
+            return Axis(low, high, knee if high > 20 * knee else 0.0)
+        return Axis(low, high)
+
+    def bent(self, values: Any) -> Any:
+        return np.arcsinh(np.divide(values, self.knee)) if self.knee else np.asarray(values)
+
+    def shares(self, values: Any) -> Array:
+        """How far along the axis, from 0 to 1."""
+        low, high = self.bent([self.low, self.high])
+        along = (
+            (self.bent(values) - low) / (high - low) if high > low else 0 * self.bent(values) + 0.5
+        )
+        return np.clip(along, 0, 1)
+
+    def ticks(self) -> list[float]:
+        if not self.high > self.low:
+            return [self.low]
+        if self.knee:
+            powers = range(math.floor(math.log10(self.knee)), math.ceil(math.log10(self.high)) + 1)
+            steps = (1, 3) if len(powers) < 5 else (1,)
+            found = [0.0, *(step * 10.0**power for power in powers for step in steps)]
+        else:
+            step = 10.0 ** math.floor(math.log10((self.high - self.low) / 5))
+            step *= next(n for n in (1, 2, 5, 10) if (self.high - self.low) / (n * step) <= 5.5)
+            found = [(math.ceil(self.low / step) + n) * step for n in range(7)]
+        kept: list[float] = []
+        for tick in (each for each in found if self.low <= each <= self.high):
+            if not kept or np.ptp(self.shares([kept[-1], tick])) > 0.11:
+                kept.append(tick)
+        return kept or [roundest(self.low, self.high)]
+
+
+def pictures(run: Run) -> dict[str, Any] | None:
+    sample, values = run.sample, run.sample.values
+    if values is None or not values.shape[1] or len(sample.rows) < 2:
+        return None
+    # Undo the sample's favouring of small clusters, but let each show a few rows.
+    sizes = np.array(run.counts.sizes)[sample.clusters]
+    shown = np.flatnonzero(sample.draws < np.maximum(_POINTS / run.counts.placed, 3 / sizes))
+    shown = shown[np.argsort(sample.draws[shown])][: 2 * _POINTS]
+    if len(shown) < 2:
+        return None
+    values, clusters, found = values[shown], sample.clusters[shown], []
+    if not is_sparse(values):
+        values = np.where(np.isnan(values), np.nan_to_num(quantiles(values, [0.5])), values)
+        if run.features.numeric or values.shape[1] <= 2:
+            found.append(_by_columns(run, values, clusters))
+    if values.shape[1] > 2:
+        found.append(_by_components(run, values, clusters))
+    return {"pictures": found, "shown": len(shown), "legend": sorted(run.detailed[:12])}
+
+
+def _by_columns(run: Run, values: Array, clusters: Array) -> dict[str, Any]:
+    columns, axes = [], []
+    for at in _most_telling(values, clusters):
+        name = run.coordinates[at]
+        kind = "date" if name in run.sample.dates else "number"
+        axis = Axis.of(values[:, at], kind == "number")
+        ticks = [(axis.shares(x), written(x, kind, axis.high - axis.low)) for x in axis.ticks()]
+        axes.append({"name": name + " (log scale)" * bool(axis.knee), "ticks": ticks})
+        columns.append(axis.shares(values[:, at]))
+    if len(axes) == 1:
+        axes.append({"name": "spread at random, to show the rows", "ticks": []})
+        columns.append(np.random.default_rng(0).random(len(values)))
+    return _picture(run, columns, axes, clusters) | {"kept": None}
+
+
+def _most_telling(values: Array, clusters: Array) -> list[int]:
+    """The column that the clusters explain best, and the best that does not just repeat it."""
+    if values.shape[1] <= 2:
+        return list(range(values.shape[1]))
+    ordered = np.sort(values, axis=0)
+    pairs = list(zip(ordered.T, values.T, strict=True))
+    ranks = np.array([np.searchsorted(a, b) + np.searchsorted(a, b, "right") for a, b in pairs]).T
+    ranks = ranks - ranks.mean(axis=0)
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
+    groups = (ranks[clusters == each] for each in np.unique(clusters))
+    explained = sum(len(rows) * rows.mean(axis=0) ** 2 for rows in groups)
+    # A column of a few values would draw as stripes.
+    explained *= np.minimum(1, (np.diff(ordered, axis=0) > 0).sum(axis=0) / 30)
+    first = int(explained.argmax())
+    explained *= 1 - (ranks[:, first] @ ranks) ** 2
+    explained[first] = -1
+    return [first, int(explained.argmax())]
+
+
+def _by_components(run: Run, values: Matrix, clusters: Array) -> dict[str, Any]:
+    points = _as_the_model_sees(run, values)
+    plane, kept = principal_plane(points)
+    columns, axes = [], []
+    for scores in plane.T:
+        loadings = points.T @ (scores - scores.mean())
+        sign = 1 if loadings[np.abs(loadings).argmax()] >= 0 else -1
+        words = []
+        for at in np.argsort(-np.abs(loadings), kind="stable")[:2]:
+            name, up = run.coordinates[at], bool(sign * loadings[at] > 0)
+            pair = ("earlier", "later") if name in run.sample.dates else ("lower", "higher")
+            words.append(f"{pair[up]} {name}")
+        name = ", ".join(words if len("".join(words)) < 46 else words[:1])
+        axes.append({"name": f"{name} \N{RIGHTWARDS ARROW}", "ticks": []})
+        columns.append(Axis.of(sign * scores).shares(sign * scores))
+    return _picture(run, columns, axes, clusters) | {"kept": percent(kept)}
+
+
+def _as_the_model_sees(run: Run, values: Matrix) -> Matrix:
+    if not is_sparse(values):
+        flags = np.tile(run.space.mean[values.shape[1] :], (len(values), 1))
+        values = run.space.scaling.apply(np.hstack([values, flags]))[:, : values.shape[1]]
+    values = values / max(abs(values).max(), 1e-300)  # so that no square overflows
+    if run.directions:
+        values = run.sample.predictor.distance.prepare(values)
+    if is_sparse(values):
+        return values
+    # One far row would otherwise have a component to itself.
+    low, high = quantiles(values, [2 * _TAIL, 1 - 2 * _TAIL])
+    return np.clip(values, low, high)
+
+
+def principal_plane(values: Matrix) -> tuple[Array, float]:
+    """The first two principal components, and their share of the variance."""
+    if not is_sparse(values):
+        values = values - values.mean(axis=0)
+    mean = np.asarray(values.mean(axis=0)).ravel()
+    left, strengths, _ = np.linalg.svd(principal_scores(values, 10), full_matrices=False)
+    total = (values * values).sum() - values.shape[0] * mean @ mean
+    kept = min(1.0, (strengths[:2] ** 2).sum() / total) if total > 0 else 1.0
+    return left[:, :2] * strengths[:2], kept
+
+
+def _picture(run: Run, shares: list[Array], axes: list[Any], clusters: Array) -> dict[str, Any]:
+    x, y = LEFT + shares[0] * (RIGHT - LEFT), BOTTOM + shares[1] * (TOP - BOTTOM)
+    for axis, start, stop in zip(axes, (LEFT, BOTTOM), (RIGHT, TOP), strict=True):
+        axis["ticks"] = [(round(start + at * (stop - start)), text) for at, text in axis["ticks"]]
+    groups = {int(cluster): np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)}
+    return {
+        "dots": [
+            (cluster, "".join(f"M{x[at]:.0f} {y[at]:.0f}h0" for at in members))
+            for cluster, members in groups.items()
+        ],
+        "labels": [
+            (cluster, round(np.median(x[groups[cluster]])), round(np.median(y[groups[cluster]])))
+            for cluster in run.detailed
+            if cluster in groups
+        ],
+        "dot_size": 6 if len(clusters) < 1000 else 4,
+        "x": axes[0],
+        "y": axes[1],
+    }

@@ -1,0 +1,99 @@
+"""`insight`'s methods for Spark's frames, and what a fit leaves in its model for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ..errors import InputError
+from ..insight import column_drift, methods, names
+from ..insight.digest import Digest
+from ..insight.drift import SIZES
+from ..insight.sample import DISTANCE, MAX_POSITIONS, PREDICTION, REASON, UNPLACED, Sample, budget
+from ..insight.table import Table
+from ..model.categories import MISSING
+from ..rows import Array, Block, dense
+from .data import labelling, survey
+from .data.columns import column, fields
+from .data.training import Training
+from .summary import Summary
+
+
+class Insights(methods.Insights):
+    _summary: Summary | None
+
+    def _observe(self, data: Any, outcomes: Sequence[str], quotes: bool) -> tuple[Digest, Sample]:
+        if not hasattr(data, "sparkSession"):
+            return super()._observe(data, outcomes, quotes)
+        if data.isStreaming:
+            raise InputError("This needs a batch DataFrame: call it in foreachBatch.")
+        predictor = self.predictor().lenient()
+        fields(data, outcomes)
+        labelling.check_width(predictor, data)
+        rows = labelling.labelled(predictor, data, {"prediction": PREDICTION, "distance": DISTANCE})
+        rows = rows.withColumn(REASON, F.when(F.isnull(PREDICTION), UNPLACED))
+        counts = survey.digest(rows, self.numClusters, quotes, predictor.features.numeric, outcomes)
+        return counts, survey.draw(rows, counts, predictor, outcomes, quotes)
+
+    def _fit_facts(self) -> dict[str, Any]:
+        return {} if self._summary is None else fit_facts(self._summary)
+
+    def _named(self, labelled: Any) -> Any:
+        if not isinstance(labelled, DataFrame) and not hasattr(labelled, "sparkSession"):
+            return super()._named(labelled)
+        if (pair := self._name_column(labelled.columns)) is None:
+            return labelled
+        return labelled.withColumn(pair[1], survey.name_of(self.clusterNames, column(pair[0])))
+
+
+def fit_facts(fit: Summary) -> dict[str, Any]:
+    """As a command's summary and the report have them."""
+    changed = {"id_map": fit.idMap, "center_shifts": fit.centerShifts, "moves": fit.moves}
+    return {
+        "cost": fit.trainingCost,
+        "iterations": fit.numIter,
+        "converged": fit.converged,
+        "stop_reason": fit.stopReason,
+        "history": list(fit.history),
+        "warm_start": None if fit.idMap is None else changed,
+    }
+
+
+def remember(model: Insights, data: Training) -> None:
+    """Keep the columns' distributions, for drift, and suggest names. It takes one light pass."""
+    predictor, space = model.predictor(), data.space
+    features, k = predictor.features, model.numClusters
+    if model._summary is not None:
+        model.notes[SIZES] = list(model._summary.clusterSizes)
+    if features.reads_text or (features.vector and len(space.names) > MAX_POSITIONS):
+        return
+    rate = budget(len(space.names)) / data.raw.count
+    rows = np.concatenate(data.source.aggregate(_some_rows, rate))
+    if not len(rows):
+        return
+    table = Table.decoded(rows, features, space.names, space.dates)
+    if k <= names.MOST_CLUSTERS:
+        clusters = predictor.score(rows, ["prediction"])["prediction"]
+        suggested = names.suggested(table, clusters, np.ones(len(rows)), k, model.notes)
+        model.notes[names.SUGGESTED] = suggested
+
+    missing = {}
+    for at, cells in data.gaps.items():
+        name = space.names[at] if features.vector else features.columns[features.owners(at)]
+        missing[name] = cells / (data.raw.count + data.invalid)
+        if data.fill is not None and at < len(table.names):
+            table.values[np.isclose(rows[:, at], data.fill[at], 1e-7, 0), at] = np.nan
+        elif data.fill is not None:
+            table.categories[name].codes[rows[:, at] % 1 > 0] = MISSING
+    model.notes[column_drift.BASELINE] = column_drift.baseline(table, missing)
+
+
+def _some_rows(block: Block, rate: float) -> list[Array]:
+    """Drawn by position and not by key, since equal rows must not come or stay together."""
+    random = np.random.default_rng(int(block.keys[0]))
+    size = random.binomial(len(block), min(1, rate))
+    return [dense(block.rows[np.sort(random.choice(len(block), size, replace=False))])]

@@ -89,7 +89,7 @@ def compared(table: Table, before: Entry, threshold: float) -> dict[str, Entry]:
     columns: dict[str, Any] = dict(zip(table.names, table.values.T, strict=True)) | table.categories
     columns = {name: values for name, values in columns.items() if name in before and len(table)}
     bar = math.log(2 * _SETS * max(1, len(columns)) / _FALSE_ALARM)
-    result = {}
+    result: dict[str, Entry] = {}
     for name, values in columns.items():
         old, kind = before[name], "date" if name in table.dates else "number"
         if isinstance(values, Category):
@@ -120,7 +120,7 @@ def _beyond_chance(now: Any, rows: int, before: Any, earlier_rows: int, bar: flo
     now, before = np.atleast_1d(now), np.clip(before, 0, 1)
     pooled = (now * rows + before * earlier_rows) / (rows + earlier_rows)
 
-    def divergence(share: Array) -> Array:
+    def divergence(share: Array) -> Any:
         pairs = (share, pooled), (np.abs(1 - share), np.abs(1 - pooled))
         return sum(p * (np.log(p + 1e-300) - np.log(q + 1e-300)) for p, q in pairs)
 
@@ -138,10 +138,10 @@ def _gaps(missing: float, rows: int, old: Entry, bar: float) -> list[Change]:
 
 def _numbers(ordered: Array, old: Entry, kind: str, bar: float) -> Iterator[Change]:
     def largest(values: Array, curve: Entry) -> tuple[float, str]:
-        shares = np.searchsorted(values, curve["cuts"], "right") / len(values)
+        shares = np.searchsorted(values, np.array(curve["cuts"]), "right") / len(values)
         changes = _beyond_chance(shares, len(values), curve["shares"], curve["rows"], bar)
         at = int(np.abs(changes).argmax())
-        cut = written(round(curve["cuts"][at], 200), kind, np.ptp(curve["cuts"]))
+        cut = written(curve["cuts"][at], kind, np.ptp(curve["cuts"]))
         now, before = percent(1 - shares[at]), percent(1 - curve["shares"][at])
         return abs(float(changes[at])), f"{now} are above about {cut}, against {before} in training"
 

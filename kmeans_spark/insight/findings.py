@@ -1,4 +1,4 @@
-"""The names, profile and rules of some labelled rows, each worked out when it is first asked for."""
+"""The names, profile and rules of some labelled rows, each worked out when first needed."""
 
 from __future__ import annotations
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 from ..errors import InputError
 from ..model.dates import days
 from ..model.decoding import LARGEST
-from ..model.local.labelling import answers, is_frame
-from ..model.local.table import Table
+from ..model.local.labelling import answers
+from ..model.local.table import Table, is_frame
 from ..model.predictor import Predictor
 from ..rows import Array
 from .digest import Digest
@@ -78,7 +78,9 @@ def observe(
         else:
             columns[str(name)] = some[name].astype(object).where(some[name].notna(), None).tolist()
     for key, values in (PREDICTION, clusters), (DISTANCE, distances):
-        columns[key] = np.where(valid[at], values[at].astype(object), None).tolist()
+        columns[key] = [
+            v if ok else None for v, ok in zip(values[at].tolist(), valid[at], strict=True)
+        ]
     columns |= {REASON: [None if ok else UNPLACED for ok in valid[at]], DRAW: draws[at].tolist()}
     records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return counts, Sample.of(predictor, records, counts, size, outcomes, dates)

@@ -1,4 +1,4 @@
-"""What every model can say about a table. Here that is a pandas frame; `ml.insights` adds Spark's."""
+"""What every model can say about a table. This is for pandas; `ml.insights` adds Spark."""
 
 from __future__ import annotations
 

@@ -52,7 +52,7 @@ class Profile:
 
     def figures(self, outcomes: bool) -> dict[tuple[str, str], Array]:
         """By a variable's label and the figure's name: its value in each cluster."""
-        found = {}
+        found: dict[tuple[str, str], Array] = {}
         for at, each in enumerate(self.variables):
             keys = ["mean"] if each.level is not None else ["median", "low", "high", "mean"]
             named = {key: key for key in keys} | ({"rate": "mean"} if each.kind == "flag" else {})

@@ -28,8 +28,7 @@ def run(request: Request) -> None:
     given = describing.names_given(settings.names)
     with started(request, [ASSIGNMENTS, REPORT]) as job:
         model = job.load_model(settings.model)
-        if given:
-            model.setClusterNames(given)
+        describing.rename(model, given)
         baseline = saved.baseline_of(model)
         outlier = None
         if settings.flag_outliers is not None:
@@ -62,7 +61,7 @@ def run(request: Request) -> None:
         summary = {
             "k": model.numClusters,
             "features": features.columns,
-            "names": model.clusterNames,
+            "names": describing.names_of(model),
             "sizes": counts.sizes,
             "drift": drift.asDict(),
             "unseen_categories": unseen,

@@ -60,8 +60,7 @@ def run(request: Request) -> None:
             rows = ModelInput(source, features, outcomes=outcomes)
         model = _fit(job, estimator, rows)
         names = describing.coordinate_names(model, terms)
-        if given:
-            model.setClusterNames(given)
+        describing.rename(model, given)
         assignments, counts = job.label(rows, model)
         job.require_valid(counts)
         with job.journal.stage("save"):

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from kmeans_spark import KMeansModel
-from kmeans_spark.pipeline.output import sample
+from kmeans_spark.insight import sample
 from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 
 ROOT = Path(__file__).parents[3]
@@ -198,7 +198,7 @@ def test_cosine_finds_the_topics_of_classic3_and_names_them(command, shared_data
 
 
 def test_the_report_finds_the_farthest_rows_outside_its_sample(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MAX_ROWS", 200)
+    monkeypatch.setattr(sample, "MAX_ROWS", 400)
     table = pd.DataFrame({"id": [f"r{n}" for n in range(5000)]})
     table["v"] = list(np.random.default_rng(0).normal(size=(5000, 3)))
     table["since"] = np.datetime64("0001-01-01", "us")  # a warehouse's "never"

@@ -29,7 +29,7 @@ def written(value: float | None, kind: str, spread: float = math.inf) -> str:
         return as_date(value) if kind == "date" else percent(value)
     if 0 < spread < abs(value) / 30 and abs(value) < 1e15:
         places = max(0, 1 - math.floor(math.log10(spread)))
-        return f"{value:{',' * (abs(value) >= 10_000)}.{places}f}"
+        return f"{value:{',' * bool(abs(value) >= 10_000)}.{places}f}"
     return rounded(value)
 
 

@@ -53,14 +53,20 @@ def test_a_model_saved_by_the_library_labels_json_with_a_word_in_it(spark, comma
     rows = done.assignments
     np.testing.assert_allclose(rows.distance, [1, np.nan, 2, 0.5])
     assert (rows.x[1], rows.reason[1]) == ("ten", 'x is not a number: "ten"')
-    assert done.summary["drift"] is None
+    assert done.summary["drift"]["drifted"] == []
 
 
 def test_numbers_in_text_are_read_from_parquet_that_also_has_vectors(spark, command, tmp_path):
     rows = [(f"{x}", "1", Vectors.dense(x)) for x in (0.0, 2.0, 10.0)]
     spark.createDataFrame(rows, ["x.y", "w", "v"]).write.parquet(str(tmp_path / "in"))
     done = command(
-        "train", "--no-report", input=tmp_path / "in", k=2, features="x.y", weight_col="w"
+        "train",
+        "--no-report",
+        input=tmp_path / "in",
+        k=2,
+        features="x.y",
+        weight_col="w",
+        scaling="none",
     )
     found = done.assignments.sort_values("x.y")
     assert found["x.y"].tolist() == ["0.0", "10.0", "2.0"]

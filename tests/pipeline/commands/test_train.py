@@ -129,7 +129,7 @@ def test_a_warm_start_gives_features_and_categories_each_its_own_default(
 def test_an_interrupted_fit_resumes_to_the_same_result(command, save, tmp_path, monkeypatch):
     table = pd.DataFrame(np.random.default_rng(1).random((300, 2)) * [1, 9], columns=["a", "b"])
     options = {"input": save(table.to_csv(index=False)), "k": 7, "checkpoint_seconds": 0}
-    options |= {"max_iter": 4, "init_mode": "random", "tol": 0}
+    options |= {"max_iter": 4, "init_mode": "random", "tol": 0, "scaling": "none"}
     whole = command("train", "--no-refine", output=tmp_path / "whole", **options)
     assert "b holds 98" in whole.summary["warnings"][0]
     save_state = Checkpoints.save
@@ -230,7 +230,7 @@ def test_a_warm_start_inherits_the_algorithm_and_its_options(command, blobs, sav
         assert second.summary["options"][flag] == before["options"][flag]
     moved = [rows for old, new, rows in second.summary["warm_start"]["moves"] if old != new]
     assert moved and "are in another cluster" in second.summary["warnings"][0]
-    assert "from cluster" in second.out and "previous model puts in another" in second.report
+    assert "from cluster" in second.out and "Who moved where" in second.report
 
 
 @pytest.mark.usefixtures("on_the_driver")

@@ -15,6 +15,7 @@ from ..lloyd import Run
 from ..metrics.labelled import Labelled
 from ..metrics.variance import Partition, Undefined, last_gain
 from .density_gaps import separate_groups, smoothed
+from .few_values import FewValues
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Judge:
         self.pool = pool
         self.block = Block.join(pool.blocks)
         self._smooth = smoothed(self.block)
+        self.few = FewValues.of(self.block)
+        self._blanked = self.few and self.few.blanked(self._smooth)
         self._known: dict[tuple[bool, int, float], float] = {}
 
     def best(self, distance: Distance, runs: Iterable[Run]) -> int:
@@ -74,8 +77,15 @@ class Judge:
         return self._known[key]
 
     def _groups(self, labels: Array, clusters: Partition) -> int:
-        renumbered = np.unique(labels, return_inverse=True)[1]
-        return separate_groups(self._smooth, renumbered, clusters.means)
+        """A rare category makes no group, but its rows may stand apart in the other columns."""
+        if self.few is None or not self.few.rare_rows.any():
+            return _separate(self._smooth, labels, clusters.means)
+        common = ~self.few.rare_rows
+        among_common = _separate(self._smooth[common], labels[common]) if common.mean() > 0.5 else 1
+        return max(among_common, self.groups_without_categories(labels))
+
+    def groups_without_categories(self, labels: Array) -> int:
+        return _separate(self._blanked, labels) if self._blanked else 1
 
     def trial(
         self, k: int, cost: float, whole: Partition, variances: Array, labels: Array
@@ -94,6 +104,11 @@ class Judge:
             groups=self._groups(labels, sample.partition),
             smallest=int(whole.counts.min()),
         )
+
+
+def _separate(block: Block, labels: Array, means: Array | None = None) -> int:
+    means = Labelled.of(block, labels).partition.means if means is None else means
+    return separate_groups(block, np.unique(labels, return_inverse=True)[1], means)
 
 
 def _counted(groups: int, clusters: Partition) -> int:

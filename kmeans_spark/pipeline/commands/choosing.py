@@ -1,4 +1,4 @@
-"""`--k 2..20`, `--k 2,4,8` and `--k auto`."""
+"""Choosing k: with no --k, or with `--k auto`, `--k 2..20` or `--k 2,4,8`."""
 
 from __future__ import annotations
 
@@ -58,9 +58,25 @@ def check(request: Request, estimator: Configurable) -> None:
 
 def fit(request: Request, estimator: Clusterer[M], rows: DataFrame) -> M:
     ks = values_of(request)
-    if ks is not None and isinstance(estimator, Sweepable):
-        return choose_k(estimator, rows, ks).model
-    return estimator.fit(rows)
+    continues = estimator.hasParam("initialCenters") and estimator.isSet("initialCenters")
+    if "k" not in request.estimator and not continues:
+        ks = "auto"
+    if ks is None or not isinstance(estimator, Sweepable):
+        return estimator.fit(rows)
+    choice = choose_k(estimator, rows, ks)
+    if ks != "auto" or choice.split is None:
+        return choice.model
+    model = choice.models[choice.split.k]
+    none = "The data shows no clearly separate groups, so any division is a matter of convenience."
+    reason = f"{none} {choice.split.reason}"
+    model.notes["choice"] = choice.asDict() | {
+        "k": choice.split.k,
+        "reason": reason,
+        "clustered": False,
+    }
+    if not choice.split.stable:
+        model.summary.messages.append(choice.split.reason)
+    return model
 
 
 def display(choice: dict[str, Any] | None) -> None:

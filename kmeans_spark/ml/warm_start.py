@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pyspark.sql import DataFrame
 from typing_extensions import Self
 
 from ..algorithms.choose_k.recommend import Judge
@@ -61,10 +60,11 @@ class CentreClusterer(Sweepable[M], CentreOptions):
         "are kept.",
     )
 
-    def _fit(self, dataset: DataFrame) -> M:
+    def _fit(self, dataset: Any) -> M:
         that = self.continued()
         weight = that.value(self.weightCol)
-        if weight and not self.isSet(self.weightCol) and weight not in dataset.columns:
+        inherited = weight and not self.isSet(self.weightCol)
+        if inherited and weight not in getattr(dataset, "columns", ()):
             raise InputError(
                 f"The earlier model was weighted by {weight!r}, and the input has no such column. "
                 'Add it, or set weightCol="" for no weights.'

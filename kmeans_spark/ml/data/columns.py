@@ -13,18 +13,16 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ...errors import InputError
-from ...model.categories import levels_of
 from ...model.dates import MICROS_A_DAY
 from ...model.features import Features, Options
 from ...model.symbols import Symbols
 from ...text import suggestion
+from .levels import MAX_LEVELS, checked_alphabet, checked_levels
 
-MAX_LEVELS = 1000  # of a category column
-MAX_LENGTH = 10_000_000  # of a sequence
 _SPELLINGS = 3  # of one category, that a column may mix
 _CASE_SENSITIVE = "spark.sql.caseSensitive"
 _FLOAT_EXACT = (T.FloatType, T.ByteType, T.ShortType, T.BooleanType)
-_DATED = (T.DateType, T.TimestampType, T.TimestampNTZType)
+DATED = (T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 def quoted(name: str) -> str:
@@ -81,6 +79,12 @@ def expression(features: Features, df: DataFrame) -> Column:
         return _sequences(features, df)
     if features.vector is not None:
         return _vector(df, features.vector)
+    for each in fields(df, features.numeric):  # Days and other numbers must never be mixed up.
+        if each.name not in features.dates:
+            _numeric(each)
+        elif not isinstance(each.dataType, DATED):
+            kind = each.dataType.simpleString()
+            raise InputError(f"Column {each.name!r} holds {kind}, but the model has dates there.")
     numbers = number_array(df, features.numeric)
     texts = [as_text(df, name).alias(f"text{i}") for i, name in enumerate(features.categorical)]
     return F.struct(numbers.alias("numbers"), *texts) if texts else numbers
@@ -93,13 +97,10 @@ def learnt(features: Features, df: DataFrame, options: Options) -> Features:
     levels = []
     for name in features.categorical:
         texts = df.select(as_text(df, name).alias("level")).dropna().distinct()
-        found = levels_of(row[0] for row in texts.limit(_SPELLINGS * MAX_LEVELS + 1).collect())
-        if not 0 < len(found) <= MAX_LEVELS:
-            amount = f"more than {MAX_LEVELS:,} different" if found else "no"
-            raise InputError(f"Categorical column {name!r} has {amount} values.")
-        levels.append(found)
+        found = texts.limit(_SPELLINGS * MAX_LEVELS + 1).collect()
+        levels.append(checked_levels(name, (row[0] for row in found)))
     kinds = {each.name: each.dataType for each in fields(df, features.numeric)}
-    dates = {name: kind.typeName() for name, kind in kinds.items() if isinstance(kind, _DATED)}
+    dates = {name: kind.typeName() for name, kind in kinds.items() if isinstance(kind, DATED)}
     return replace(features, levels=levels, dates=dates)
 
 
@@ -115,12 +116,7 @@ def _with_alphabet(features: Symbols, df: DataFrame, most: int, weight: str | No
     counted = groups.agg(F.count("*").alias("rows"), F.max("length").alias("longest"))
     found = counted.orderBy(F.desc("rows"), "symbol").limit(most + 1).collect()
     longest = max((row.longest for row in found), default=0)
-    if longest > MAX_LENGTH:
-        raise InputError(f"A sequence has {longest:,} symbols; the limit is {MAX_LENGTH:,}.")
-    alphabet = sorted(row.symbol for row in found[1:])
-    if longest and not alphabet:
-        raise InputError(f"Every symbol in column {features.vector!r} is null.")
-    return replace(features, levels=[alphabet], longest=max(1, longest))
+    return checked_alphabet(features, [row.symbol for row in found[1:]], longest)
 
 
 def _sequences(features: Symbols, df: DataFrame) -> Column:
@@ -157,7 +153,7 @@ def _attributes(features: Features, df: DataFrame) -> dict[str, Any]:
 def number_array(df: DataFrame, names: Sequence[str]) -> Column:
     """Numeric columns as one array, of floats if those hold them all exactly."""
     kinds = [
-        each.dataType if isinstance(each.dataType, _DATED) else _numeric(each)
+        each.dataType if isinstance(each.dataType, DATED) else _numeric(each)
         for each in fields(df, names)
     ]
     kind = "float" if all(isinstance(kind, _FLOAT_EXACT) for kind in kinds) else "double"

@@ -36,6 +36,8 @@ def why_unfit(column: Field, source: Source) -> str | None:
         return "part of the folders' names"
     if column.is_time:
         return "a duration or a period"
+    if column.is_date:
+        return "dates (name it in --features to use it)"
     if column.kind in ("boolean", "other"):
         return "not numeric"
     if column.surveyed and 2 * tally.filled < source.rows - source.flawed:

@@ -105,13 +105,13 @@ def _with_features(chosen: Selection, taken: list[Field], source: Source, asked:
 
 
 def _is_whole_row(column: Field) -> bool:
-    return column.only_words or column.kind in ("vector", "other")
+    return column.only_words or (column.kind in ("vector", "other") and not column.is_date)
 
 
 def require_numbers(column: Field) -> None:
     if column.doubt:
         raise InputError(column.doubt)
-    if column.kind in ("vector", "other"):
+    if column.kind in ("vector", "other") and not column.is_date:
         raise InputError(
             f"the column {column.name} does not hold single numbers; a vector or an array can"
             " only be the one feature"

@@ -9,6 +9,7 @@ from kmeans_spark.filesystem import Location
 from kmeans_spark.ml.base import Clusterer
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import ESTIMATORS, load_model
+from kmeans_spark.pipeline.columns.gaps import scattered_gaps
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
 from kmeans_spark.pipeline.columns.selection import Selection, cautions, choose, require_numbers
@@ -29,7 +30,7 @@ from kmeans_spark.pipeline.input.lines import decode
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
-from kmeans_spark.text import listing, suggestion
+from kmeans_spark.text import count, listing, suggestion
 
 Estimator = Clusterer[ClusterModel]
 
@@ -53,11 +54,9 @@ def run(request: Request) -> None:
         if job.reading.dry_run:
             dry_run(source, features)
             return
-        if estimator.getHandleInvalid() != "impute":
-            job.check_early(source, features)
-
         with job.journal.stage("read"):
             rows = ModelInput(source, features, outcomes=outcomes)
+            _meet_gaps(job, estimator, source, rows)
         model = _fit(job, estimator, rows)
         names = describing.coordinate_names(model, terms)
         describing.rename(model, given)
@@ -152,6 +151,21 @@ def _choose(
         log.info("%s", line)
     job.journal.warn(*cautions(source, chosen))
     return chosen
+
+
+def _meet_gaps(job: Job, estimator: Estimator, source: Source, rows: ModelInput) -> None:
+    """If too many rows are incomplete, impute unless told what to do; or else fail now."""
+    if estimator.getHandleInvalid() == "impute":
+        return
+    told = job.request.given.keys() & {"handle-invalid", "max-invalid"}
+    if not told and (incomplete := scattered_gaps(source, rows, job.output.max_invalid)):
+        estimator.setHandleInvalid("impute")
+        job.journal.warn(
+            f"{count(incomplete, 'row')} with gaps would be too many to leave out, so each gap is"
+            " filled with its column's mean, as with --handle-invalid impute."
+        )
+    else:
+        job.check_early(source, rows.features)
 
 
 def _fit(job: Job, estimator: Estimator, rows: ModelInput) -> ClusterModel:

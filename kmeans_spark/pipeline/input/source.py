@@ -10,17 +10,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import pandas as pd
 import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.functions import pandas_udf
 
+from kmeans_spark.engine.spark_compat import with_udf_inputs
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.data.columns import column
 from kmeans_spark.pipeline.config.settings import InputSettings
 from kmeans_spark.pipeline.console.failures import gist
-from kmeans_spark.pipeline.input import cells
+from kmeans_spark.pipeline.input import cells, dates
 from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.survey import Tally
 from kmeans_spark.text import count, listing, plain, suggestion
@@ -43,6 +45,7 @@ class Field:
     doubt: str | None = None  # why its numbers cannot be read without being told how
     from_folders: bool = False
     surveyed: bool = False  # whether `tally` has been filled in
+    is_date: bool = False  # dates or timestamps, by their type or as text
     is_time: bool = False  # a duration or a period, stored as integers
     is_index: bool = False  # the file says that it labels the rows, as pandas' metadata does
     heading: str | None = None  # its name in the file, if another column's differs only in case
@@ -50,13 +53,16 @@ class Field:
     @classmethod
     def of_text(cls, name: str, tally: Tally, numbers: int, doubt: str | None = None) -> Field:
         """A column of text cells, which is numeric if all but a few of them are numbers."""
+        if 2 * tally.dates["dates"] > tally.filled:
+            words, doubt = tally.filled - tally.dates["dates"], dates.order_doubt(name, tally.dates)
+            return cls(name, "text", tally, words, doubt, surveyed=True, is_date=True)
         words = max(0, tally.filled - numbers)
         numeric = numbers > 0 and words <= max(min(2, numbers), tally.filled // 10)
         return cls(name, "number" if numeric else "text", tally, words, doubt, surveyed=True)
 
     @property
     def only_words(self) -> bool:
-        return self.words > 0 and not any(self.tally.numbers.values())
+        return self.words > 0 and not (self.is_date or any(self.tally.numbers.values()))
 
 
 @dataclass
@@ -93,9 +99,29 @@ class Source(ABC):
         self.notes = files.notes if files else []
         self.description: dict[str, Any] = {}  # how it was read, for the summary
 
-    @abstractmethod
     def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
-        """The rows, for a model that takes some columns as numbers and some as labels."""
+        """The rows, for a model that takes some columns as numbers or dates, and some as labels."""
+        dated = [each for each in self.fields if each.name in numbers and self._is_date(each)]
+        table = self._table({*numbers} - {each.name for each in dated}, labels)
+        texts = {each.name: column(each.name) for each in dated if each.kind == "text"}
+        if not texts:
+            return table
+        unreadable = []
+        for name, text in texts.items():
+            table.views[name] = as_date(text, bool(self._by_name[name].tally.dates["day first"]))
+            marked = F.trim(text).isin(*cells.MISSING, *self.settings.missing_values)
+            unreadable += [F.lit(name), F.when(table.views[name].isNull() & ~marked, text)]
+            table.views[name] = F.when(~marked, table.views[name])
+        added = F.create_map(*unreadable)
+        both = F.coalesce(F.map_concat(F.col(UNREADABLE), added), added)
+        return Table(with_udf_inputs(table.frame, texts).withColumn(UNREADABLE, both), table.views)
+
+    @abstractmethod
+    def _table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
+        """`table`, with no dates among the numbers."""
+
+    def _is_date(self, found: Field) -> bool:
+        return found.is_date
 
     def how_read(self) -> str:
         return ", ".join(f"{key} {value!r}" for key, value in self.description.items() if value)
@@ -159,6 +185,18 @@ def as_number(text: Column, decimal: str, markers: Sequence[str]) -> Column:
         return cells.convert(cells.trimmed(array), decimal, markers)[0].to_pandas()
 
     return pandas_udf(convert, "double")(text)  # type: ignore[call-overload]
+
+
+def as_date(text: Column, day_first: bool) -> Column:
+    """A column of text as times without a zone, by the rules of `dates.parsed`."""
+
+    def convert(texts):  # type: ignore[no-untyped-def]  # as in `as_number`
+        array = pa.array(texts.to_numpy(dtype=object), pa.string(), from_pandas=True)
+        return dates.parsed(array, day_first).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+
+    micros = pandas_udf(convert, "long")(text)  # type: ignore[call-overload]
+    since = F.make_dt_interval(secs=micros.cast("decimal(20,0)") / 1_000_000)
+    return F.lit("1970-01-01").cast("timestamp_ntz") + since
 
 
 def require_all_read(files: Listing, listed: Sequence[str], read: int) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmeans_spark.pipeline.input import cells as text
+from kmeans_spark.pipeline.input.dates import count_dates
 from kmeans_spark.pipeline.input.integers import SAMPLE_SIZE, Integers
 from kmeans_spark.pipeline.input.vectors import count_vectors
 
@@ -36,6 +37,7 @@ class Tally:
     sums: dict[str, float] = field(default_factory=dict)  # by decimal mark
     peaks: dict[str, float] = field(default_factory=dict)  # the largest magnitude, likewise
     vectors: int = 0  # cells such as [0.5, 2]
+    dates: Counter[str] = field(default_factory=Counter)  # as `count_dates` gives them
 
     @property
     def exact_type(self) -> str:
@@ -58,6 +60,7 @@ class Tally:
         for mark, total in other.sums.items():
             self._add_extent(mark, total, other.peaks[mark])
         self.vectors += other.vectors
+        self.dates += other.dates
 
     def add_numbers(self, values: pa.Array, markers: Sequence[str]) -> None:
         self.written += len(values) - values.null_count
@@ -112,6 +115,7 @@ class Tally:
         self.filled += either.false_count
         if self.word is None and either.false_count:
             self.word = cells[pc.index(either, False).as_py()].as_py()[:200]
+        self.dates += count_dates(cells)
         if b"[" in text.characters(cells):
             lists, structs = count_vectors(cells)
             self.vectors += lists + structs

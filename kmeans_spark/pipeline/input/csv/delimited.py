@@ -176,7 +176,7 @@ class Delimited(Source):
         for repair, rows in sorted(whole.repairs.items()):
             self.notes.append(_REPAIRS[repair].format(count(rows, "row")))
 
-    def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
+    def _table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         conversions = self._columns.conversions(numbers, labels)
         views = self._columns.views(numbers, labels)
         if self._guessed and conversions == [self._guessed[0]]:

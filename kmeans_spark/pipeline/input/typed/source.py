@@ -15,9 +15,10 @@ from pyspark.sql import types as T
 
 from kmeans_spark.engine.spark_compat import with_udf_inputs
 from kmeans_spark.errors import EngineError
-from kmeans_spark.ml.data.columns import column
+from kmeans_spark.ml.data.columns import DATED, column
 from kmeans_spark.pipeline.config.settings import InputSettings
 from kmeans_spark.pipeline.input import cells
+from kmeans_spark.pipeline.input.dates import count_dates
 from kmeans_spark.pipeline.input.files.listing import Listing, by_position
 from kmeans_spark.pipeline.input.passes import Batches, scan
 from kmeans_spark.pipeline.input.source import (
@@ -94,9 +95,18 @@ class Typed(Source):
             if kind == "text" and not in_quotes:
                 field = Field.of_text(name, tally, tally.numbers["."])
             is_index, is_time = name in loaded.indexes, name in loaded.times
-            self.fields.append(replace(field, is_index=is_index, is_time=is_time))
+            is_date = field.is_date or isinstance(self._frame.schema[name].dataType, DATED)
+            self.fields.append(replace(field, is_index=is_index, is_time=is_time, is_date=is_date))
 
-    def table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
+    def _is_date(self, found: Field) -> bool:
+        """Text that was not surveyed is judged by its first cell, if that has the year first."""
+        if found.surveyed or found.kind != "text":
+            return found.is_date
+        first = self._frame.select(column(found.name)).where(column(found.name) != "").head()
+        counts = count_dates(pa.array(list(first or ()), pa.string()))
+        return counts["dates"] > counts["year last"]
+
+    def _table(self, numbers: Collection[str], labels: Collection[str]) -> Table:
         markers = self.settings.missing_values
         numeric_markers = cells.numeric_markers(markers)
         views: dict[str, Column] = {}

@@ -15,6 +15,7 @@ _AXIS = re.compile(r"(?<![a-z])[xyz](?![a-z])")
 _UNIT = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
 _COMPONENT = re.compile(r"(pca?|svd|umap|tsne|emb|embedding|pixel|px)[\W_]*#")
 _COMPARABLE = 5  # Ranges within this factor could be in one unit.
+_FILLED = 0.8  # A column that spans this share of a range fills it.
 _MANY = 16  # So many columns do not share a range by chance.
 
 
@@ -22,22 +23,23 @@ def measurements(names: Sequence[str], low: Array, high: Array) -> list[list[int
     """Groups of two or more columns, by position: a place, an image, a series, a common unit.
 
     Names only propose a group, since x0, x1 and so on may be anything. The ranges must agree too.
+    Only many columns with one range need no names.
     """
-    if _one_range(low, high):
-        return [list(range(len(names)))]
     lowered = list(map(_lowered, names))
     groups = [places] if (places := _places(lowered)) else []
     for pattern_of in (_series, _axes, _unit):
-        taken, alike = {j for group in groups for j in group}, dict[str, list[int]]()
+        taken, by_pattern = {j for group in groups for j in group}, dict[str, list[int]]()
         for j, name in enumerate(lowered):
             if j not in taken and (pattern := pattern_of(name)):
-                alike.setdefault(pattern, []).append(j)
-        for pattern, group in alike.items():
+                by_pattern.setdefault(pattern, []).append(j)
+        for pattern, group in by_pattern.items():
             ranges = low[group], high[group]
             agree = _comparable(*ranges) or _one_range(*ranges) or _COMPONENT.fullmatch(pattern)
             if len(group) > 1 and agree:
                 groups.append(group)
-    return groups
+    rest = np.setdiff1d(np.arange(len(names)), [j for group in groups for j in group])
+    alike = rest[_usual_range(low[rest], high[rest])] if len(rest) >= _MANY else rest[:0]
+    return [*groups, alike.tolist()] if _one_range(low[alike], high[alike]) else groups
 
 
 def is_place(names: Sequence[str]) -> bool:
@@ -76,9 +78,16 @@ def _comparable(low: Array, high: Array) -> bool:
     return bool(len(spans) and spans.max() <= _COMPARABLE * spans.min())
 
 
+def _usual_range(low: Array, high: Array) -> Array:
+    """A mask of the columns that stay about within the median column's range."""
+    bottom, top = np.median(low), np.median(high)
+    margin = (top - bottom) * (1 - _FILLED) / 2
+    return (low >= bottom - margin) & (high <= top + margin)
+
+
 def _one_range(low: Array, high: Array) -> bool:
     """As with pixels: most columns fill the whole range, and those at the edges use part of it."""
     low, high = low[high > low], high[high > low]
     if len(low) < _MANY:
         return False
-    return bool(np.mean(high - low >= 0.8 * (high.max() - low.min())) >= 0.5)
+    return bool(np.mean(high - low >= _FILLED * (high.max() - low.min())) >= 0.5)

@@ -47,6 +47,9 @@ def levels_of(texts: Iterable[str]) -> tuple[str, ...]:
 
 def codes(column: Any, levels: Sequence[str]) -> Array:
     """Each text's position among the levels, or UNSEEN or MISSING. The closest match counts."""
+    if pa.types.is_dictionary(column.type):
+        listed = np.append(codes(column.dictionary, levels), MISSING)
+        return listed[numbers(column.indices.fill_null(len(column.dictionary)))]
     texts = pc.unique(column.drop_null())
     found = dict.fromkeys(texts.to_pylist(), UNSEEN)
     for form in (str, _spelling, _value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,13 +37,14 @@ class Scaling:
             return self.columns.narrowed(replace(self, columns=None).apply(rows))
         rows = self.tamed(rows)
         if self.shift is not None:
-            rows = (dense(rows) if is_sparse(rows) else rows) - self.shift
+            rows = _by_column(np.subtract, dense(rows) if is_sparse(rows) else rows, self.shift)
         if self.scale is None:
             return rows
         if is_sparse(rows):
             scaled = rows.data / self.scale[rows.indices]
             return type(rows)((scaled, rows.indices, rows.indptr), rows.shape)
-        return rows / self.scale if self.mix is None else rows / self.scale @ self.mix
+        rows = _by_column(np.divide, rows, self.scale)
+        return rows if self.mix is None else rows @ self.mix
 
     def tamed(self, rows: Matrix) -> Matrix:
         if self.knee is None or self.pivot is None:
@@ -64,3 +66,12 @@ class Scaling:
             centres, bent = centres.copy(), np.flatnonzero(self.knee)
             centres[:, bent] = np.sinh(centres[:, bent]) * self.knee[bent] + self.pivot[bent]
         return centres
+
+
+def _by_column(operation: np.ufunc, rows: Array, values: Array) -> Array:
+    """NumPy is slow on short rows, so several are taken as one."""
+    together = math.gcd(len(rows), 64) if rows.flags.c_contiguous and rows.shape[1] < 64 else 1
+    if together == 1 or not len(rows):
+        return operation(rows, values)
+    long = rows.reshape(len(rows) // together, -1)
+    return operation(long, np.tile(values, together)).reshape(rows.shape)

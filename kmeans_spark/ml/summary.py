@@ -84,7 +84,7 @@ def summarised(run: Run, data: Training, predictor: Predictor) -> Summary:
         featuresCol=predictor.options["featuresCol"],
         predictionCol=predictor.options["predictionCol"],
         unseenCategories=data.unseen,
-        messages=[*data.messages, *unseen_messages(data.unseen)],
+        messages=[*unseen_messages(data.unseen), *data.messages],
         dataset=data.given,
         predictor=predictor,
     )

@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..model.kinds.centres import Question
 from ..model.local.display import ChoiceDisplay
 from ..rows import Array
+from . import insights
 from .base import M, Sweepable
 from .data.training import Training
 from .model import ClusterModel
@@ -92,6 +93,8 @@ def choose(estimator: Sweepable[M], data: Training, ks: Sequence[int] | None) ->
     judged, count = len(tried.judge.block), data.rows.info.count
     sampled = judged if judged < count else None
     choice = Choice(found.k, found.reason, found.clustered, tried.table, sampled, models, split)
+    for k in {found.k, (split or found).k}:
+        insights.remember(models[k], data)
     choice.model.notes["choice"] = choice.asDict()
     if not found.clustered:
         choice.model.summary.messages.append(found.reason)

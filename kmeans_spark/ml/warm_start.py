@@ -17,6 +17,7 @@ from ..algorithms.numbering import Overlaps
 from ..distances import PARAMETERS, parameters_of
 from ..distances.family import Step
 from ..errors import InputError
+from ..insight import names
 from ..insight.drift import move_messages
 from ..model.decoding import LARGEST
 from ..model.space import Space, to_points
@@ -112,7 +113,7 @@ class CentreClusterer(Sweepable[M], CentreOptions):
         if theirs.vector is not None:
             return False
         pairs = (mine.numeric, theirs.numeric), (mine.categorical, theirs.categorical)
-        if any(names and set(names) != set(kept) for names, kept in pairs):
+        if any(given and set(given) != set(kept) for given, kept in pairs):
             listed = ", ".join(theirs.columns)
             raise InputError(f"The earlier model has other features: {listed}.")
         return True
@@ -183,6 +184,7 @@ class CentreClusterer(Sweepable[M], CentreOptions):
             shifts = zip(old.tolist(), distance.distances(moves).tolist(), strict=True)
             summary.centerShifts = dict(sorted(shifts))
             if self.earlier():
+                model.notes |= names.carried(self.value(self.initialCenters).notes, summary.idMap)
                 table = Overlaps.of(data.rows, distance, given, Step(run.centres))
                 columns = (part.tolist() for part in (*table.pairs, table.counts))
                 summary.moves = list(zip(*columns, strict=True))

@@ -23,7 +23,9 @@ _CODE_WORDS = {"code", "cod", "codigo", "código", "codice", "cd", "fips", "ean"
 _CLUSTER_NAMES = re.compile(
     r"(input )*(prediction|(k ?means )?cluster( id| label| number| no)?|k ?means( label)?)s?"
 )
-_ADDED_NAMES = re.compile(r"(input )*(distance|probability|membership|outlier|reason)")
+_ADDED_NAMES = re.compile(
+    r"(input )*(prediction name|distance|probability|membership|outlier|reason)"
+)
 _LONG_KEY = 10**6  # seven digits
 _TIME_WORDS = {"date", "timestamp", "datetime", "epoch"}
 _SERIAL_DAYS = range(36_526, 51_136)  # the years 2000 to 2039

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import EngineError, InputError
 
 if TYPE_CHECKING:
+    from .loaded import load as load
     from .ml.choose_k import choose_k as choose_k
     from .ml.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from .ml.estimators.bisecting import BisectingKMeansModel as BisectingKMeansModel
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from .ml.estimators.xmeans import XMeans as XMeans
     from .ml.estimators.xmeans import XMeansModel as XMeansModel
     from .ml.evaluator import ClusteringEvaluator as ClusteringEvaluator
-    from .model.local.loaded import load as load
 
 __version__ = "0.1.0"
 
@@ -66,7 +66,7 @@ _MODULES = {
     "LBGModel": "ml.estimators.lbg",
     "XMeans": "ml.estimators.xmeans",
     "XMeansModel": "ml.estimators.xmeans",
-    "load": "model.local.loaded",
+    "load": "loaded",
 }
 __all__ = ["EngineError", "InputError", *_MODULES]
 

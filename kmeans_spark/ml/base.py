@@ -24,6 +24,7 @@ from ..rows import Array
 from . import hints
 from .data.source import with_default_features
 from .data.training import Training, training
+from .insights import remember
 from .model import ClusterModel
 from .params import InputOptions
 from .saving.fingerprint import fingerprint
@@ -81,7 +82,9 @@ class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
     def _fit(self, dataset: Any) -> M:
         self.check()
         with self.staged(dataset) as (that, data):
-            return that.train(that.prepared(data))
+            model = that.train(that.prepared(data))
+            remember(model, data)
+            return model
 
     @contextmanager
     def staged(

@@ -10,9 +10,9 @@ from pyspark.ml import Model
 from typing_extensions import Self
 
 from ..model.kinds.centres import Centres
-from ..model.local.base import FittedModel
 from . import hints
 from .data.outputs import unseen, with_outputs
+from .insights import Insights
 from .params import InputOptions
 from .saving.mllib import to_mllib
 from .saving.storage import Storable
@@ -21,7 +21,7 @@ from .summary import Summary
 D = TypeVar("D")
 
 
-class ClusterModel(Model, FittedModel, InputOptions, Storable, hints.ClusterModel):
+class ClusterModel(Model, Insights, InputOptions, Storable, hints.ClusterModel):
     """A `pyspark.ml` stage around `fitted`. A subclass names the `kind` of that, if it has more."""
 
     kind: ClassVar[type[Centres]] = Centres
@@ -66,10 +66,11 @@ class ClusterModel(Model, FittedModel, InputOptions, Storable, hints.ClusterMode
         def transform(self, dataset: D, params: Any = None) -> D: ...
 
     def _transform(self, dataset: Any) -> Any:
-        return with_outputs(self.predictor(), dataset)
+        return self._named(with_outputs(self.predictor(), dataset))
 
     def _facts(self) -> dict[str, list[Any]]:
-        return {"rows": self.summary.clusterSizes} if self.hasSummary else {}
+        sizes = {"rows": self.summary.clusterSizes} if self.hasSummary else {}
+        return {"name": self.clusterNames} | sizes
 
     def copy(self, extra: Any = None) -> Self:
         that = super().copy(extra)

@@ -50,7 +50,7 @@ class FittedModel:
 
     def _facts(self) -> dict[str, list[Any]]:
         """What is known of each cluster beside its centre, by a heading."""
-        return {}
+        raise NotImplementedError
 
     def _repr_html_(self) -> str:
         import pandas as pd

@@ -163,7 +163,7 @@ def rows_of(predictor: Predictor, data: Any) -> Any:
         if features.vector in (None, *data.columns) or features.reads_text:
             return table
         if set(names) <= set(data.columns):
-            return table.reader(Features(numeric=names))(slice(None))
+            return table.matrix(Features(numeric=names))
         if data.shape[1] != len(names) or not names[0].startswith(f"{features.vector}["):
             return table  # It will say which column is missing.
     data = data.to_numpy() if is_frame(data) else data

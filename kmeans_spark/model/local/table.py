@@ -25,6 +25,7 @@ from ..symbols import Symbols
 
 # The types that Spark sends as float32, which holds them exactly.
 _FLOAT_EXACT = frozenset(map(np.dtype, ("float16", "float32", "int8", "int16", "bool")))
+_FEW_TEXTS = 2000
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Table:
         whole = self.reader(features)(slice(None))
         return as_lists(whole) if isinstance(whole, np.ndarray) else whole
 
+    def matrix(self, features: Features) -> Array:
+        """The numeric columns side by side, with NaN for a missing value."""
+        return self.reader(Features(numeric=features.numeric, dates=features.dates))(slice(None))
+
     def reader(self, features: Features) -> Callable[[slice], Any]:
         """Gives some rows as their decoder takes them, or as a matrix if they are plain numbers."""
         if isinstance(features, Symbols):
@@ -62,7 +67,7 @@ class Table:
             return _vectors(self[features.vector], features.vector).__getitem__
         parts = [self._feature(name, name in features.dates) for name in features.numeric]
         kind = np.result_type(np.float32, *{part.dtype for part in parts})
-        texts = [self.texts(name) for name in features.categorical]
+        texts = [self._coded(name) for name in features.categorical]
 
         def read(rows: slice) -> Any:
             shape = len(parts), len(range(self.count)[rows])
@@ -100,6 +105,10 @@ class Table:
 
     def texts(self, name: str) -> Any:
         """Each value as Spark casts it to text."""
+        return self._coded(name).cast(pa.string())
+
+    def _coded(self, name: str) -> Any:
+        """The texts, in a dictionary if they are few: every batch looks all of that up."""
         import pandas as pd
 
         values = self[name]
@@ -107,7 +116,9 @@ class Table:
             return pa.array([None if pd.isna(each) else _text(each) for each in values], "string")
         codes, distinct = pd.factorize(pd.Series(values))
         texts = pa.array([_text(each) for each in distinct.array], pa.string())
-        return texts.take(pa.array(codes, mask=codes < 0))
+        indices = pa.array(codes, mask=codes < 0)
+        few = len(texts) <= _FEW_TEXTS
+        return pa.DictionaryArray.from_arrays(indices, texts) if few else texts.take(indices)
 
 
 def table_of(data: Any, features: Features) -> Table:

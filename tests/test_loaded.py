@@ -14,7 +14,7 @@ import pytest
 import kmeans_spark
 from kmeans_spark import InputError
 
-RELEASED = Path(__file__).parents[2] / "released"
+RELEASED = Path(__file__).parent / "released"
 MODELS = sorted(path.parent for path in RELEASED.glob("*/*/expected.json"))
 
 

@@ -6,21 +6,21 @@ import json
 import os
 from typing import Any
 
-from ...errors import InputError
-from .. import files
-from ..kinds.bisected import Bisected
-from ..kinds.centres import Centres, Means, Medoids
-from ..kinds.kernel import KernelCentres
-from ..kinds.linked import LinkedCells
-from ..kinds.sequence import MarkovModels
-from ..kinds.soft import FuzzyCentres, MixtureCentres
-from ..kinds.stream import RunningMeans
-from ..parts import Direct
-from ..saved import Saved
-from ..versions import current
-from .base import FittedModel
-from .folders import LocalFolder, local_path
-from .labelling import transformed
+from .errors import InputError
+from .insight.methods import Insights
+from .model import files
+from .model.kinds.bisected import Bisected
+from .model.kinds.centres import Centres, Means, Medoids
+from .model.kinds.kernel import KernelCentres
+from .model.kinds.linked import LinkedCells
+from .model.kinds.sequence import MarkovModels
+from .model.kinds.soft import FuzzyCentres, MixtureCentres
+from .model.kinds.stream import RunningMeans
+from .model.local.folders import LocalFolder, local_path
+from .model.local.labelling import transformed
+from .model.parts import Direct
+from .model.saved import Saved
+from .model.versions import current
 
 # A kind is known by a key that it alone saves, or by an option that it alone has. The class's name
 # would not do, since users' subclasses have their own.
@@ -39,7 +39,7 @@ _BY_OPTION: dict[str, type[Centres]] = {
 }
 
 
-class LoadedModel(FittedModel):
+class LoadedModel(Insights):
     """A saved model that labels rows in memory. For a Spark stage, use its own class's `load`."""
 
     def __init__(self, saved: Saved) -> None:
@@ -61,9 +61,12 @@ class LoadedModel(FittedModel):
     def values(self) -> dict[str, Any]:
         return dict(self._options)
 
+    def _facts(self) -> dict[str, list[Any]]:
+        return {"name": self.clusterNames}
+
     def transform(self, dataset: Any) -> Any:
         """A pandas frame with the model's output columns added; for an array, the ids."""
-        return transformed(self.predictor(), dataset)
+        return self._named(transformed(self.predictor(), dataset))
 
 
 def load(path: str | os.PathLike[str]) -> LoadedModel:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..model.local.base import FittedModel
 from ..text import count, listing, percent
 from . import column_drift
 from .digest import Digest
@@ -32,8 +33,9 @@ class Drift:
     training_mean_distances: list[float | None] | None
 
     @staticmethod
-    def of(sample: Sample, now: Digest, notes: Mapping[str, Any], threshold: float) -> Drift:
-        predictor, training = sample.predictor, notes.get("training", {})
+    def of(sample: Sample, now: Digest, model: FittedModel, threshold: float) -> Drift:
+        predictor, notes = model.predictor(), model.notes
+        training = notes.get("training", {})
         sizes = training.get("sizes") or notes.get(SIZES)
         columns = notes.get(column_drift.BASELINE) or column_drift.from_moments(
             predictor.fitted.space,

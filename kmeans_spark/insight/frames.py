@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..errors import InputError
-from ..model.dates import days
 from ..model.decoding import LARGEST
+from ..model.features import Features
 from ..model.local.labelling import answers
 from ..model.local.table import Table, is_frame
 from ..model.predictor import Predictor
 from ..rows import Array
 from .digest import Digest
-from .sample import DISTANCE, DRAW, FARTHEST, PREDICTION, REASON, UNPLACED, Sample, budget, rates
+from .sample import (
+    DISTANCE,
+    DRAW,
+    FARTHEST,
+    PREDICTION,
+    REASON,
+    SEED,
+    UNPLACED,
+    Sample,
+    budget,
+    rates,
+)
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _DATED = ("datetime64", "datetime", "date")
@@ -38,16 +48,14 @@ def observe(
     clusters, distances = np.where(valid, found["prediction"], k), found["distance"]
 
     table, dates = Table.of_frame(frame), set(space.dates)
-    numbers = {name: table.matrix(_only(features, name))[:, 0] for name in features.numeric}
+    numbers = dict(zip(features.numeric, _matrix(table, features.numeric, dates).T, strict=True))
     for name in outcomes:
         kind = pd.api.types.infer_dtype(table[name])
         if name in numbers or name in features.categorical:
             continue
-        if kind in _DATED:
-            numbers[name] = days(pa.array(table[name])).to_numpy(zero_copy_only=False)
-            dates.add(name)
-        elif kind in _NUMERIC:
-            numbers[name] = table.numbers(name)
+        dates |= {name} if kind in _DATED else set()
+        if kind in _DATED + _NUMERIC:
+            numbers[name] = _matrix(table, [name], dates)[:, 0]
 
     def added(values: Array | None, which: Array) -> Array:
         return np.bincount(clusters[which], None if values is None else values[which], k)
@@ -64,7 +72,7 @@ def observe(
 
     names = [name for name in frame.columns if quotes or name in (*features.columns, *outcomes)]
     size = budget(len(names) + len(space.names) * bool(features.vector))
-    draws = np.random.default_rng(0).random(len(frame))
+    draws = np.random.default_rng(SEED).random(len(frame))
     wanted = draws < rates(counts, size)[clusters]
     wanted[np.argsort(np.where(valid, -distances, np.inf))[: FARTHEST * quotes]] = True
     at = np.flatnonzero(wanted)
@@ -86,8 +94,8 @@ def observe(
     return counts, Sample.of(predictor, records, counts, size, outcomes, dates)
 
 
-def _only(features: Any, name: str) -> Any:
-    return type(features)(numeric=[name], dates=features.dates)
+def _matrix(table: Table, names: Sequence[str], dates: Collection[str] = ()) -> Array:
+    return table.reader(Features(numeric=names, dates=dict.fromkeys(dates, "date")))(slice(None))
 
 
 def _as_frame(predictor: Predictor, data: Any) -> Any:
@@ -108,4 +116,4 @@ def _positions(predictor: Predictor, frame: Any, outcomes: Sequence[str]) -> Arr
     if not set(names) <= set(frame.columns):
         unnamed = names[0].startswith(f"{predictor.features.vector}[") and len(others) == len(names)
         names = others if unnamed else [str(predictor.features.vector)]
-    return np.column_stack([table.numbers(name) for name in names])
+    return _matrix(table, names)

@@ -47,7 +47,7 @@ class Insights(FittedModel):
         counts, sample = self._observe(dataset, (), False)
         if not counts.rows:
             raise InputError("There are no rows to compare.")
-        return Drift.of(sample, counts, self.notes, threshold)
+        return Drift.of(sample, counts, self, threshold)
 
     def report(
         self, dataset: Any, path: str | os.PathLike[str] | None = None, outcomes: Outcomes = ()
@@ -59,7 +59,7 @@ class Insights(FittedModel):
             raise InputError("report writes a local file. Leave the path out to get the text.")
         found = self._findings(dataset, outcomes, quotes=True)
         facts = self._fit_facts() | {"choice": self.notes.get("choice")}
-        drift = Drift.of(found.sample, found.counts, self.notes, THRESHOLD)
+        drift = Drift.of(found.sample, found.counts, self, THRESHOLD)
         text = page.render(run.Run(found, facts | {"warnings": drift.messages()}))
         if path is None:
             return text

@@ -16,7 +16,8 @@ GIVEN, SUGGESTED = "names", "suggested_names"  # keys of a model's notes; each m
 SUFFIX = "_name"  # makes the column of names from that of ids
 MOST_CLUSTERS = 50  # that get a suggestion: nobody tells more apart by name
 _TELLING = 0.3  # the least contrast that is worth a word
-_LONG = 40  # characters, beyond which a name makes do with one trait
+_FAR = 0.7
+_LONG = 42  # characters, beyond which a name makes do with one trait
 Notes = Mapping[str, Any]
 
 
@@ -69,23 +70,28 @@ def suggested(
     result = dict(notes.get(SUGGESTED, {}))
     if k > MOST_CLUSTERS or not variables:
         return result
-    gaps, taken = contrasts(values, clusters, weights, k), set(known(notes).values())
+    gaps = contrasts(values, clusters, weights, k)
+    taken = {frozenset(name.split(", ")) for name in known(notes).values()}
+    # Where several clusters are high in a column, the highest is "very high".
+    extreme = np.zeros(gaps.shape, bool)
+    for side in gaps, -gaps:
+        extreme |= (side == side.max(axis=0)) & ((side >= _TELLING).sum(axis=0) > 1) & (side > _FAR)
     # The most extreme cluster chooses first, so "high spend" is the one that spends most.
     for cluster in np.argsort(-np.abs(gaps).max(axis=1), kind="stable"):
         if str(cluster) in result or not (members := clusters == cluster).any():
             continue
-        words = _traits(variables, values[members], gaps[cluster])
+        words = _traits(variables, values[members], gaps[cluster], extreme[cluster])
         least = 2 if len(", ".join(words[:2])) <= _LONG else 1
         options = [", ".join(words[:n]) for n in range(least, 4)] if words else ["middling"]
         if words and words[0].startswith(("high ", "low ")):
             options.append(f"fairly {options[0]}")
-        name = next((each for each in options if each not in taken), f"{options[0]} ({cluster})")
-        result[str(cluster)] = name
-        taken.add(name)
+        free = (each for each in options if frozenset(each.split(", ")) not in taken)
+        result[str(cluster)] = name = next(free, f"{options[0]} ({cluster})")
+        taken.add(frozenset(name.split(", ")))
     return result
 
 
-def _traits(variables: list[Variable], values: Array, gaps: Array) -> list[str]:
+def _traits(variables: list[Variable], values: Array, gaps: Array, extreme: Array) -> list[str]:
     words: dict[str, str] = {}
     # Of a category with two values, the one that the cluster has comes first.
     for at in np.argsort(-np.abs(gaps) - 1e-9 * gaps, kind="stable")[:20]:
@@ -94,7 +100,7 @@ def _traits(variables: list[Variable], values: Array, gaps: Array) -> list[str]:
             continue
         if each.kind != "flag":
             pair = ("early", "late") if each.kind == "date" else ("low", "high")
-            words[each.column] = f"{pair[up]} {each.column}"
+            words[each.column] = f"{'very ' if extreme[at] else ''}{pair[up]} {each.column}"
         elif (np.nanmean(values[:, at]) > 0.5) == up:
             if each.level is None:
                 words[each.column] = each.column if up else f"no {each.column}"

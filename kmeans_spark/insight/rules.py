@@ -30,10 +30,14 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    text: str
+    phrases: list[str]
     conditions: list[tuple[str, str, float | str]]  # column, one of > <= < >= == !=, and a value
     precision: float  # of the rows that meet it, the share in the cluster
     recall: float  # of the cluster's rows, the share that meet it
+
+    @property
+    def text(self) -> str:
+        return " and ".join(self.phrases) or "any row"
 
     @property
     def agreement(self) -> float:
@@ -81,7 +85,7 @@ class _Search:
         return float(hits / (met.sum() or 1)), float(hits / self.weights[self.inside].sum())
 
     def score(self, cuts: list[Cut]) -> float:
-        return Rule("", [], *self.quality(cuts)).agreement
+        return Rule([], [], *self.quality(cuts)).agreement
 
     def promising(self, by_contrast: Array) -> list[int]:
         first, rest = by_contrast[: _CANDIDATES // 2], by_contrast[_CANDIDATES // 2 :][:100]
@@ -140,7 +144,9 @@ class _Search:
 def _rule(variables: list[Variable], cuts: list[Cut], precision: float, recall: float) -> Rule:
     conditions: list[tuple[str, str, float | str]] = []
     words = []
-    for at, above, value in cuts:
+    # A column's two bounds stand together, the lower first.
+    columns = [cut.at for cut in cuts]
+    for at, above, value in sorted(cuts, key=lambda cut: (columns.index(cut.at), not cut.above)):
         column, kind, level = variables[at]
         if level is not None:
             conditions.append((column, "==" if above else "!=", level))
@@ -155,5 +161,5 @@ def _rule(variables: list[Variable], cuts: list[Cut], precision: float, recall: 
         else:
             conditions.append((column, ">" if above else "<=", value))
             sign = ">" if above else "\N{LESS-THAN OR EQUAL TO}"
-            words.append(f"{column} {sign} {value:{',' * (abs(value) >= 10_000)}.15g}")
-    return Rule(" and ".join(words) or "any row", conditions, precision, recall)
+            words.append(f"{column} {sign} {value:{',' * (abs(value) >= 2100)}.15g}")
+    return Rule(words, conditions, precision, recall)

@@ -21,6 +21,7 @@ FARTHEST = 10
 MAX_ROWS = 10_000
 MAX_VALUES = 600_000
 MAX_POSITIONS = 512  # of a vector, that are described one by one
+SEED = 0x5A3D_91C7  # not one that the data may itself have been made or split with
 _MIN_ROWS = 400
 _LEFT_OUT = 40  # rows without a cluster, to quote
 # Keys of a record, beside the input's own columns.

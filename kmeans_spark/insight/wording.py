@@ -18,7 +18,7 @@ def rounded(value: float | None) -> str:
     for unit, word in (1e12, "trillion"), (1e9, "billion"), (1e6, "million"):
         if size >= 0.9995 * unit:
             return f"{value / unit:.3g} {word}"
-    return f"{value:,.0f}" if size >= 9999.5 else f"{value:.0f}"  # A year takes no comma.
+    return f"{value:,.0f}"
 
 
 def written(value: float | None, kind: str, spread: float = math.inf) -> str:
@@ -27,9 +27,11 @@ def written(value: float | None, kind: str, spread: float = math.inf) -> str:
         return ""
     if kind != "number":
         return as_date(value) if kind == "date" else percent(value)
+    if 1800 < value < 2100 and 2 < spread < 150:  # a year
+        return f"{value:.0f}"
     if 0 < spread < abs(value) / 30 and abs(value) < 1e15:
         places = max(0, 1 - math.floor(math.log10(spread)))
-        return f"{value:{',' * bool(abs(value) >= 10_000)}.{places}f}"
+        return f"{value:,.{places}f}"
     return rounded(value)
 
 
@@ -39,7 +41,8 @@ def roundest(low: float, high: float) -> float:
         return 0.0
     top = math.ceil(math.log10(max(abs(low), abs(high))))
     for power in range(top, top - 17, -1):
-        value = round(low / 2 + high / 2, -power)
-        if low <= value < high:
-            return value
+        nearest = round(low / 2 + high / 2, -power)
+        for value in nearest, round(nearest - 10.0**power, -power):
+            if low <= value < high:
+                return value
     return low

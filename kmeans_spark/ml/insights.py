@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ..errors import InputError
@@ -19,6 +18,7 @@ from ..model.categories import MISSING
 from ..rows import Array, Block, dense
 from .data import labelling, survey
 from .data.columns import column, fields
+from .data.source import spark_frame
 from .data.training import Training
 from .summary import Summary
 
@@ -27,14 +27,14 @@ class Insights(methods.Insights):
     _summary: Summary | None
 
     def _observe(self, data: Any, outcomes: Sequence[str], quotes: bool) -> tuple[Digest, Sample]:
-        if not hasattr(data, "sparkSession"):
+        if (df := spark_frame(data)) is None:
             return super()._observe(data, outcomes, quotes)
-        if data.isStreaming:
+        if df.isStreaming:
             raise InputError("This needs a batch DataFrame: call it in foreachBatch.")
         predictor = self.predictor().lenient()
-        fields(data, outcomes)
-        labelling.check_width(predictor, data)
-        rows = labelling.labelled(predictor, data, {"prediction": PREDICTION, "distance": DISTANCE})
+        fields(df, outcomes)
+        labelling.check_width(predictor, df)
+        rows = labelling.labelled(predictor, df, {"prediction": PREDICTION, "distance": DISTANCE})
         rows = rows.withColumn(REASON, F.when(F.isnull(PREDICTION), UNPLACED))
         counts = survey.digest(rows, self.numClusters, quotes, predictor.features.numeric, outcomes)
         return counts, survey.draw(rows, counts, predictor, outcomes, quotes)
@@ -43,7 +43,7 @@ class Insights(methods.Insights):
         return {} if self._summary is None else fit_facts(self._summary)
 
     def _named(self, labelled: Any) -> Any:
-        if not isinstance(labelled, DataFrame) and not hasattr(labelled, "sparkSession"):
+        if not hasattr(type(labelled), "sparkSession"):
             return super()._named(labelled)
         if (pair := self._name_column(labelled.columns)) is None:
             return labelled

@@ -54,7 +54,12 @@ def test_neither_a_small_training_set_nor_float32_is_drift():
 @pytest.mark.parametrize("name", NUMBERS)
 @pytest.mark.parametrize(
     "change",
-    [lambda x: x * 100, lambda x: x / 100, lambda x: x + x.std(), lambda x: x.mask(x.index % 2 > 0)],
+    [
+        lambda x: x * 100,
+        lambda x: x / 100,
+        lambda x: x + x.std(),
+        lambda x: x.mask(x.index < 1000),
+    ],
     ids=["times 100", "over 100", "shifted", "half emptied"],
 )
 def test_the_changed_column_alone_is_named(model, name, change):

@@ -18,7 +18,7 @@ from .run import Run
 LEFT, RIGHT, TOP, BOTTOM = 92, 520, 12, 352  # of the dots, in a picture 540 by 410
 _POINTS = 2500
 _TAIL = 0.005  # of the rows at each end of an axis, that may lie beyond it
-_SKEWED = 6  # times as far from the median to one end as to the other, and the axis is compressed
+_SKEWED = 8  # times as far from the median to one end as to the other, and the axis is compressed
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,9 @@ def _most_telling(values: Array, clusters: Array) -> list[int]:
     groups = (ranks[clusters == each] for each in np.unique(clusters))
     explained = sum(len(rows) * rows.mean(axis=0) ** 2 for rows in groups)
     # A column of a few values would draw as stripes.
-    explained *= np.minimum(1, (np.diff(ordered, axis=0) > 0).sum(axis=0) / 30)
+    explained *= np.minimum(
+        1, (np.diff(ordered, axis=0) > 0).sum(axis=0) / min(100, len(values) / 3)
+    )
     first = int(explained.argmax())
     explained *= 1 - (ranks[:, first] @ ranks) ** 2
     explained[first] = -1
@@ -135,7 +137,8 @@ def _by_components(run: Run, values: Matrix, clusters: Array) -> dict[str, Any]:
         for at in np.argsort(-np.abs(loadings), kind="stable")[:2]:
             name, up = run.coordinates[at], bool(sign * loadings[at] > 0)
             pair = ("earlier", "later") if name in run.sample.dates else ("lower", "higher")
-            words.append(f"{pair[up]} {name}")
+            if abs(loadings[at]) >= np.abs(loadings).max() / 2:
+                words.append(f"{pair[up]} {name}")
         name = ", ".join(words if len("".join(words)) < 46 else words[:1])
         axes.append({"name": f"{name} \N{RIGHTWARDS ARROW}", "ticks": []})
         columns.append(Axis.of(sign * scores).shares(sign * scores))

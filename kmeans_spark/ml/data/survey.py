@@ -21,6 +21,7 @@ from ...insight.sample import (
     OUTLIER,
     PREDICTION,
     REASON,
+    SEED,
     Sample,
     budget,
     rates,
@@ -89,7 +90,7 @@ def draw(
     picked = F.col(DRAW) < by_cluster(
         chances.tolist(), F.coalesce(PREDICTION, F.lit(len(chances) - 1))
     )
-    rows = rows.select("*", F.rand(0).alias(DRAW))
+    rows = rows.select("*", F.rand(SEED).alias(DRAW))
     # One job for both: the sample comes first, and the farthest of the rest fill the places left.
     rows = rows.where(picked | (F.col(DISTANCE) >= _far(counts)) if quotes else picked)
     most = int(1.2 * chances @ [*counts.sizes, counts.invalid]) + 300

@@ -47,7 +47,7 @@ def run(request: Request) -> None:
         with job.journal.stage("drift"):
             sample = survey.draw(assignments.as_read, counts, model.predictor(), (), quotes=False)
             limit = THRESHOLD if settings.max_drift is None else settings.max_drift
-            drift = Drift.of(sample, counts, model.notes, limit)
+            drift = Drift.of(sample, counts, model, limit)
             unseen = rows.unseen(model, assignments)
         job.journal.warn(*unseen_messages(unseen), *drift.messages())
         if drift.drifted and settings.max_drift is not None:

@@ -121,9 +121,7 @@ class ModelInput:
             added[OUTLIER], values[OUTLIER] = added.pop(OUTLIER, "outlier"), outlier | own
         if naming.known(model.notes):
             added[_NAME] = settings.prediction_col + naming.SUFFIX
-            values[_NAME] = name_of(
-                naming.listed(model.notes, model.numClusters), F.col(PREDICTION)
-            )
+            values[_NAME] = name_of(model.clusterNames, F.col(PREDICTION))
         columns = [F.when(F.isnull(FLAW), value) for value in values.values()]
         added[REASON] = "reason"
 

@@ -37,15 +37,6 @@ def names_given(words: Sequence[str], k: Any = None) -> dict[int, str]:
     return names
 
 
-def rename(model: ClusterModel, given: dict[int, str]) -> None:
-    if given:
-        model.notes[naming.GIVEN] = naming.checked(given, model.numClusters, model.notes)
-
-
-def names_of(model: ClusterModel) -> list[str]:
-    return naming.listed(model.notes, model.numClusters)
-
-
 def coordinate_names(model: ClusterModel, terms: list[str] | None) -> list[str]:
     """The model's own, or those of --feature-names."""
     vector, count = model.features().vector, model.numFeatures
@@ -73,7 +64,7 @@ def summary_of(
         if centers is None or centers.size > _MAX_SUMMARY_VALUES
         else centers.tolist(),
         "sizes": list(fit.clusterSizes),
-        "names": names_of(model),
+        "names": model.clusterNames,
         **fit_facts(fit),
         "preparation": model.fitted.space.treatment,
         "dates": list(model.fitted.space.dates),
@@ -118,7 +109,7 @@ def report(
     if earlier:
         sizes = (saved.baseline_of(earlier) or {}).get("sizes") or earlier.notes.get(SIZES, [])
         shares = [size / sum(sizes) for size in sizes]
-        before = run.Earlier(saved.centers_of(earlier), shares, names_of(earlier))
+        before = run.Earlier(saved.centers_of(earlier), shares, earlier.clusterNames)
     return page.render(run.Run(found, summary, selection.identifiers, before))
 
 

@@ -28,7 +28,8 @@ def run(request: Request) -> None:
     given = describing.names_given(settings.names)
     with started(request, [ASSIGNMENTS, REPORT]) as job:
         model = job.load_model(settings.model)
-        describing.rename(model, given)
+        if given:
+            model.setClusterNames(given)
         baseline = saved.baseline_of(model)
         outlier = None
         if settings.flag_outliers is not None:
@@ -61,7 +62,7 @@ def run(request: Request) -> None:
         summary = {
             "k": model.numClusters,
             "features": features.columns,
-            "names": describing.names_of(model),
+            "names": model.clusterNames,
             "sizes": counts.sizes,
             "drift": drift.asDict(),
             "unseen_categories": unseen,

@@ -50,7 +50,7 @@ def run(request: Request) -> None:
         known = saved.reading_of(earlier) if earlier else {}
         source = job.read(known | ({"width": len(terms)} if terms else {}))
         outcomes = [source.find(name, "--profile").name for name in settings.profile]
-        features = _choose(job, source, estimator, earlier)
+        features = _choose(job, source, estimator, earlier, outcomes)
         if job.reading.dry_run:
             dry_run(source, features)
             return
@@ -59,7 +59,8 @@ def run(request: Request) -> None:
             _meet_gaps(job, estimator, source, rows)
         model = _fit(job, estimator, rows)
         names = describing.coordinate_names(model, terms)
-        describing.rename(model, given)
+        if given:
+            model.setClusterNames(given)
         assignments, counts = job.label(rows, model)
         job.require_valid(counts)
         with job.journal.stage("save"):
@@ -123,7 +124,11 @@ def _read_names(job: Job, path: str | None) -> list[str] | None:
 
 
 def _choose(
-    job: Job, source: Source, estimator: Estimator, earlier: ClusterModel | None
+    job: Job,
+    source: Source,
+    estimator: Estimator,
+    earlier: ClusterModel | None,
+    outcomes: list[str],
 ) -> Selection:
     """Choose the features, and give them to the estimator."""
     choice = job.request.settings(FeatureSettings)
@@ -141,7 +146,11 @@ def _choose(
             id=choice.id or (earlier.getIdCol() if earlier.getIdCol() in names else None),
         )
         estimator.setParams(initialCenters=earlier)
+    named = {source.find(name, "--categorical").name for name in choice.categorical}
+    aside = [] if choice.features else [name for name in outcomes if name not in named]
+    choice = dataclasses.replace(choice, exclude=(*choice.exclude, *aside))
     chosen = choose(source, choice, saved.column_for(source, estimator, earlier, "weightCol"))
+    chosen.left_out.update(dict.fromkeys(aside, "an outcome (name it in --features to use it)"))
     given = chosen.as_options() | {"idCol": chosen.id, "weightCol": chosen.weight}
     estimator.setParams(**{name: value for name, value in given.items() if value})
     whole = source.find(chosen.vector, "--features") if chosen.vector else None

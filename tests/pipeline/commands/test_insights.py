@@ -30,7 +30,7 @@ def shoppers(rows, seed):
 def october(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("october")
     shoppers(600, 0).to_csv(folder / "in.csv", index=False, sep=";", decimal=",")
-    flags = "--k=3 --trim=0.05 --features=spend,visits --categorical=plan --profile=bought,Margin"
+    flags = "--k=3 --trim=0.05 --categorical=plan --profile=bought,Margin"
     places = [f"--input={folder}/in.csv", f"--output={folder}/out"]
     assert main(["train", *places, *flags.split(), '--names="0=the ""usual"" ${x}"']) == 0
     return folder / "out"
@@ -40,6 +40,7 @@ def test_the_summary_profiles_the_rows_that_were_written(october):
     summary = json.loads((october / "summary.json").read_text())
     rows, profile = pd.read_parquet(october / "assignments"), summary["profile"]
     groups = rows.groupby("prediction")
+    assert summary["features"][:3] == ["spend", "visits", "plan=free"]
     np.testing.assert_allclose(profile["spend"]["mean"], groups.spend.mean())
     np.testing.assert_allclose(profile["spend"]["median"], groups.spend.median())
     np.testing.assert_allclose(profile["bought"]["rate"], groups.bought.mean())

@@ -161,9 +161,12 @@ def _moments(values: Array, old: Entry, kind: str, bar: float) -> Iterator[Chang
     spread = max(old["std"], _SLACK * abs(old["mean"]), 1e-150)
     before, now = (written(x, kind, spread) for x in (old["mean"], mean))
     error = max(spread, std) * math.sqrt(1 / rows + 1 / old["rows"])
-    if abs(mean - old["mean"]) > math.sqrt(2 * bar) * error:
+    shift = abs(mean - old["mean"])
+    if (surely := shift - math.sqrt(2 * bar) * error) > 0:
+        # A long tail inflates the deviation, so the sure part is also set against the quartiles.
+        bulk = float(np.ptp(np.quantile(values, [0.25, 0.75]))) / 1.35 or spread
         # The Kolmogorov-Smirnov distance between two normal curves so far apart.
-        size = math.erf(abs(mean - old["mean"]) / spread / math.sqrt(8))
+        size = math.erf(max(shift / spread, surely / bulk) / math.sqrt(8))
         yield Change(size, f"the mean went from {before} to {now}")
     spreads = f"the standard deviation went from {written(spread, 'number')}"
     spreads += f" to {written(std, 'number')}"

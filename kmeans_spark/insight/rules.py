@@ -161,5 +161,7 @@ def _rule(variables: list[Variable], cuts: list[Cut], precision: float, recall: 
         else:
             conditions.append((column, ">" if above else "<=", value))
             sign = ">" if above else "\N{LESS-THAN OR EQUAL TO}"
-            words.append(f"{column} {sign} {value:{',' * (abs(value) >= 2100)}.15g}")
+            words.append(
+                f"{column} {sign} {value:{'' if 1800 < value < 2100 and value % 100 else ','}.15g}"
+            )
     return Rule(words, conditions, precision, recall)

@@ -15,6 +15,7 @@ from ..insight.drift import SIZES
 from ..insight.sample import DISTANCE, MAX_POSITIONS, PREDICTION, REASON, UNPLACED, Sample, budget
 from ..insight.table import Table
 from ..model.categories import MISSING
+from ..model.kinds.stream import RunningMeans
 from ..rows import Array, Block, dense
 from .data import labelling, survey
 from .data.columns import column, fields
@@ -67,6 +68,8 @@ def remember(model: Insights, data: Training) -> None:
     """Keep the columns' distributions, for drift, and suggest names. It takes one light pass."""
     predictor, space = model.predictor(), data.space
     features, k = predictor.features, model.numClusters
+    if isinstance(model.fitted, RunningMeans):  # Its next batch would outdate all this.
+        return
     if model._summary is not None:
         model.notes[SIZES] = list(model._summary.clusterSizes)
     if features.reads_text or (features.vector and len(space.names) > MAX_POSITIONS):

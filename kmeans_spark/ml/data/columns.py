@@ -183,7 +183,9 @@ def as_number(values: Column, kind: T.DataType) -> Column:
 def _vector(df: DataFrame, name: str) -> Column:
     kind = field(df, name).dataType
     if isinstance(kind, VectorUDT):
-        return F.unwrap_udt(column(name))
+        parts, none = F.unwrap_udt(column(name)), F.array().cast("array<int>")
+        # A dense Vector has null indices, for which Spark's Arrow writer takes quadratic time.
+        return parts.withField("indices", F.coalesce(parts["indices"], none))
     if not (isinstance(kind, T.ArrayType) and _is_number(kind.elementType)):
         hint = " For plain numeric columns, use featuresCols." if _is_number(kind) else ""
         if isinstance(kind, T.ArrayType) and not isinstance(kind.elementType, T.AtomicType):

@@ -56,10 +56,13 @@ def check(request: Request, estimator: Configurable) -> None:
         checked(estimator, ks)
 
 
+def continues(estimator: Configurable) -> bool:
+    return estimator.hasParam("initialCenters") and estimator.isSet("initialCenters")
+
+
 def fit(request: Request, estimator: Clusterer[M], rows: DataFrame) -> M:
     ks = values_of(request)
-    continues = estimator.hasParam("initialCenters") and estimator.isSet("initialCenters")
-    if "k" not in request.estimator and not continues:
+    if "k" not in request.estimator and not continues(estimator):
         ks = "auto"
     if ks is None or not isinstance(estimator, Sweepable):
         return estimator.fit(rows)

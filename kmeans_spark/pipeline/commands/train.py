@@ -167,7 +167,10 @@ def _meet_gaps(job: Job, estimator: Estimator, source: Source, rows: ModelInput)
     if estimator.getHandleInvalid() == "impute":
         return
     told = job.request.given.keys() & {"handle-invalid", "max-invalid"}
-    if not told and (incomplete := scattered_gaps(source, rows, job.output.max_invalid)):
+    continues = choosing.continues(estimator)  # New gaps are then a sign of a broken export.
+    if not (told or continues) and (
+        incomplete := scattered_gaps(source, rows, job.output.max_invalid)
+    ):
         estimator.setHandleInvalid("impute")
         job.journal.warn(
             f"{count(incomplete, 'row')} with gaps would be too many to leave out, so each gap is"

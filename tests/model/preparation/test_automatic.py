@@ -45,7 +45,7 @@ def test_what_is_learnt_depends_on_neither_order_nor_partitioning(seed, weighted
     random = np.random.default_rng(seed)
     size = random.choice([200, 30_000])
     columns = random.lognormal(0, 2, size), random.poisson(0.1, size), random.standard_t(2, size)
-    table = pd.DataFrame(dict(zip("abc", columns, strict=True))).round(2) + 0.005
+    table = pd.DataFrame(dict(zip("abc", columns, strict=True))).round(2)
     weights = random.integers(1, 4, size) * 1.0 if weighted else np.ones(size)
     order = random.permutation(size)
     one, other = prepared(table, 1, weights)[0], prepared(table.iloc[order], 7, weights[order])[0]

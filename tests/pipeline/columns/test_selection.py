@@ -25,7 +25,7 @@ class Columns(Source):
             tally.add_text(pa.array([str(value) for value in values]), ())
             self.fields.append(Field.of_text(name, tally, tally.numbers["."]))
 
-    def table(self, numbers, labels):
+    def _table(self, numbers, labels):
         raise NotImplementedError
 
 

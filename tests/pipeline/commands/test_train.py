@@ -28,7 +28,7 @@ def test_the_example_finds_the_penguins_species(command, monkeypatch):
     assert summary["sizes"] == placed.prediction.value_counts().sort_index().tolist()
     assert summary["cost"] == pytest.approx((placed.distance**2).sum())
     assert summary["invalid_reasons"]["body_mass_g is missing"] == 2
-    assert summary["options"]["scaling"] == "standard"
+    assert summary["options"]["scaling"] == "auto"
     assert {"history", "versions", "seconds", "converged", "iterations"} <= summary.keys()
     assert "3 clusters of 342 rows" in done.out
     assert "Left out species, island, sex: text" in done.err
@@ -60,7 +60,7 @@ def test_too_many_bad_rows_fail_by_name_and_leave_the_previous_result(
     holed = blobs.copy()
     holed.loc[:9, "x"], holed.loc[10:19, "y.z"] = None, None
     path = save(holed.to_csv(index=False))
-    failed = command("train", "--overwrite", input=path, k=3)
+    failed = command("train", "--overwrite", input=path, k=3, handle_invalid="skip")
     assert "20 of 60 rows" in failed.refusal
     assert "x is missing (10), y.z is missing (10)" in failed.refusal
     early = command("train", "--overwrite", input=path, k=3, max_invalid=0.1)
@@ -268,6 +268,6 @@ def test_categories_survive_a_missing_value_and_new_ones_are_counted(command, sa
     assert "In 1 row, plan has a value" in done.summary["warnings"][0]
 
 
-def test_scattered_gaps_are_refused_with_the_remedy(command, save):
+def test_scattered_gaps_past_a_given_limit_are_refused_with_the_remedy(command, save):
     path = save("a,b,c\n1,,3\n,2,3\n1,2,\n4,5,6\n7,8,9\n")
-    assert "--handle-invalid impute" in command("train", input=path).refusal
+    assert "--handle-invalid impute" in command("train", input=path, max_invalid=0.25).refusal

@@ -94,7 +94,7 @@ def loading():
 
 def labelling():
     rows, random = mixture(1_000_000, WIDTH, K), np.random.default_rng(1)
-    frame = pd.DataFrame(rows, columns=NUMBERS)
+    frame = pd.DataFrame(rows, columns=NUMBERS).copy()  # by column, as a file is read
     raw = frame.assign(
         x0=frame.x0.mask(random.random(len(rows)) < 0.05),
         plan=random.choice(["free", "plus", "pro"], len(rows)),
@@ -104,6 +104,7 @@ def labelling():
     cases = [
         ("array", rows, {}),
         ("frame", frame, {}),
+        ("frame around an array", pd.DataFrame(rows, columns=NUMBERS), {}),
         ("frame with categories and gaps", raw, options | {"handleInvalid": "impute"}),
     ]
     for name, data, given in cases:

@@ -77,9 +77,12 @@ def _set_apart(rows: Rows, family: Searchable, run: Run) -> bool:
     """Whether every centre would be missed so much that no swap can pay.
 
     A split saves at most its cluster's cost. Joining two clusters costs at least half of what the
-    lighter one loses when its centre goes and the other stays put (Ward 1963).
+    lighter one loses when its centre goes and the other stays put (Ward 1963). A small table is
+    searched anyway: that is quick, and moving a single row there may be a gain that shows.
     """
-    if not (isinstance(family, Distance) and family.partition_is_exact):
+    if rows.info.count < _SMALL_N or not isinstance(family, Distance):
+        return False
+    if not family.partition_is_exact:
         return False
     losses = rows.aggregate(family.removal_losses, run.centres)
     return bool(steady(losses).min() > _APART * steady(run.tally.costs).max())

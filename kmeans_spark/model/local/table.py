@@ -32,7 +32,7 @@ _FEW_TEXTS = 2000
 class Table:
     """Named columns of one length: Series, lists or arrays. A matrix is a column of vectors."""
 
-    cells: Mapping[Any, Any]
+    cells: Any  # a mapping or a frame
     count: int
     noun: str = "input"
 
@@ -65,6 +65,8 @@ class Table:
             return _sequences(self[str(features.vector)], features).__getitem__
         if features.vector is not None:
             return _vectors(self[features.vector], features.vector).__getitem__
+        if self._is_just(features):
+            return self.cells.to_numpy().__getitem__
         parts = [self._feature(name, name in features.dates) for name in features.numeric]
         kind = np.result_type(np.float32, *{part.dtype for part in parts})
         texts = [self._coded(name) for name in features.categorical]
@@ -78,6 +80,12 @@ class Table:
             return pa.StructArray.from_arrays(fields, [str(i) for i in range(len(fields))])
 
         return read
+
+    def _is_just(self, features: Features) -> bool:
+        """Whether it is a frame of exactly these features as doubles, which seldom needs a copy."""
+        frame = self.cells
+        same = is_frame(frame) and not features.categorical and [*frame] == [*features.numeric]
+        return same and all(kind == np.float64 for kind in frame.dtypes)
 
     def _feature(self, name: str, dated: bool) -> Array:
         if not dated:
@@ -101,7 +109,10 @@ class Table:
         return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
     def numbers(self, name: str) -> Array:
-        return as_floats(self[name], f"Column {name!r}")
+        values = as_floats(self[name], f"Column {name!r}")
+        if values.ndim != 1:
+            raise InputError(f"{name!r} holds lists, not numbers. Give many rows as a frame.")
+        return values
 
     def texts(self, name: str) -> Any:
         """Each value as Spark casts it to text."""

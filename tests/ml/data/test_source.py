@@ -147,6 +147,22 @@ def test_rows_in_any_container_get_their_nearest_centre():
     assert model.predict(rows[0]) is None and model.predict(rows[:0]).shape == (0,)
 
 
+def test_names_decide_and_a_row_that_does_not_fit_is_refused():
+    model = KMeans(refine=False).fit(pd.DataFrame({"x": [0.0, 0, 9], "y": [9.0, 9, 0]}))
+    assert model.predict(pd.DataFrame({"y": [9.0, 0], "x": [0.0, 9]})).tolist() == [0, 1]
+    bad = {
+        "holds lists": {"x": [0, 9], "y": [9, 0]},
+        "no column 'y'": pd.DataFrame({"x": [0.0], "z": [9.0]}),
+        "has 3 values": np.ones((2, 3)),
+        "holds text": {"x": "1,5", "y": 2},
+        "null, NaN": {"x": None, "y": 2},
+        "one length": [[1, 2], [3]],
+    }
+    for message, value in bad.items():
+        with pytest.raises(InputError, match=message):
+            model.predict(value)
+
+
 def test_the_evaluator_agrees_with_scikit_learn():
     rows, groups = blobs(200, 3, 4)
     frame = pd.DataFrame(rows, columns=list("xyz"))

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from kmeans_spark import BisectingKMeans, KMeans, LinkedKMeans
 from kmeans_spark.model.dates import days
 from kmeans_spark.model.kinds.centres import Means
+from kmeans_spark.model.local.labelling import one
 from kmeans_spark.model.predictor import Predictor
 from kmeans_spark.model.scaling import Scaling
 from kmeans_spark.model.space import Space
@@ -164,14 +165,10 @@ def case(name):
 
 
 def expected(predictor, table, key="prediction"):
-    """From the kernels, as the UDF and `predict` run them."""
-    features = predictor.features
-    if features.vector:
-        column = table[features.vector].combine_chunks()
-    else:
-        rows = table.to_pylist()
-        column = pa.concat_arrays([features.by_name(row) for row in rows])
-    return predictor.label(column, [key]).field(key).to_pylist()
+    """From the kernels: as the UDF runs them for arrays, and as `predict` does for columns."""
+    if vector := predictor.features.vector:
+        return predictor.label(table[vector].combine_chunks(), [key]).field(key).to_pylist()
+    return [one(predictor, row, key) for row in table.to_pylist()]
 
 
 def in_spark(spark, table, folder):

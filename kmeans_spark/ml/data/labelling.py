@@ -1,4 +1,7 @@
-"""`transform`: a scalar Arrow UDF on the features alone, so other columns stay in the JVM."""
+"""`transform`: a scalar Arrow UDF on the features alone, so other columns stay in the JVM.
+
+A small model needs no Python: see `generated`.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,7 @@ from ...errors import InputError
 from ...model.categories import UNSEEN, codes
 from ...model.features import Features
 from ...model.predictor import Predictor
+from . import generated
 from .columns import as_text, declared_width, expression, width_of
 
 _OUTPUTS = f"kmeans_{uuid.uuid4().hex}"  # a name that no input has
@@ -34,6 +38,8 @@ def labelled(
         taken.append(name.lower())
     if not names:
         return df
+    if generated.suits(predictor, df, names):
+        return generated.labelled(predictor, df, names)
     rows = with_udf_inputs(df, {_OUTPUTS: expression(predictor.features, df)})
     schema = ", ".join(f"`{key}` {kind}" for key, kind in predictor.types(names).items())
     udf = scalar_udf(partial(predictor.label, keys=list(names)), rows.schema[_OUTPUTS], schema)
@@ -57,15 +63,22 @@ def check_width(predictor: Predictor, df: DataFrame) -> None:
 
 
 def unseen(features: Features, df: DataFrame) -> dict[str, int]:
-    found = {}
-    for name, levels in zip(features.categorical, features.levels, strict=False):
-        texts = df.groupBy(as_text(df, name).alias("text")).count()
-        counts = texts.mapInArrow(portable(partial(_count_unseen, levels)), "count long")
-        found[name] = sum(row[0] for row in counts.collect())
+    if not features.categorical:
+        return {}
+    cells = F.array(*(as_text(df, name) for name in features.categorical))
+    texts = df.select(F.posexplode(cells).alias("at", "text")).groupBy("at", "text").count()
+    counting = portable(partial(_count_unseen, features.levels))
+    rows = texts.mapInArrow(counting, "at long, count long").collect()
+    found = {
+        name: sum(count for position, count in rows if position == at)
+        for at, name in enumerate(features.categorical)
+    }
     return {name: count for name, count in found.items() if count}
 
 
-def _count_unseen(levels: Sequence[str], batches: Iterable[Any]) -> Iterator[Any]:
+def _count_unseen(levels: Sequence[Sequence[str]], batches: Iterable[Any]) -> Iterator[Any]:
     for batch in batches:
-        counts = batch["count"].to_numpy()[codes(batch["text"], levels) == UNSEEN]
-        yield pa.record_batch([[int(counts.sum())]], ["count"])
+        for at, known in enumerate(levels):
+            own = batch.filter(batch["at"].to_numpy() == at)
+            counts = own["count"].to_numpy()[codes(own["text"], known) == UNSEEN]
+            yield pa.record_batch([[at], [int(counts.sum())]], ["at", "count"])

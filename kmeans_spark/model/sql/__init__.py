@@ -16,5 +16,8 @@ def to_sql(predictor: Predictor, dialect: str) -> str:
     script = dialect_named(dialect)
     if reason := obstacle(predictor):
         raise InputError(f"This model has no SQL form: {reason}.")
-    row = read(script, predictor, [script.column(name) for name in predictor.features.columns])
-    return script.expression(Formula(script, predictor, row).outputs()["prediction"])
+    if width := len(predictor.features.names()):
+        predictor.check_width(width, "A row")
+    columns = [script.column(name) for name in predictor.features.columns]
+    row = read(script, predictor, columns, predictor.fitted.space.dates)
+    return script.expression(Formula(script, predictor, row).cluster())

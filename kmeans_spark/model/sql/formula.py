@@ -1,4 +1,4 @@
-"""A row's cluster and distance in SQL.
+"""A row's costs and cluster in SQL.
 
 Rounding decides near-ties, so every operation is the kernels' own, in the kernels' order.
 """
@@ -15,8 +15,10 @@ from ..predictor import Predictor
 from .inputs import Row
 from .script import Script, case, extreme
 
-MAX_WIDTH = 400  # Engines parse a sum by recursion.
+MAX_WIDTH = 400
+MAX_DEPTH = 40  # Spark overflows its stack on an expression that is a few hundred deep.
 MAX_TERMS = 10_000  # centres times coordinates
+VALID = -1
 _DISTANCES = ("euclidean", "cosine", "manhattan", "chebyshev")
 _TINY = 1e-140  # only beside a smaller centre can a gap's square underflow
 
@@ -35,6 +37,8 @@ def obstacle(predictor: Predictor) -> str | None:
         return "it does not label a row by its distances to centres"
     if (name := predictor.distance.name) not in _DISTANCES:
         return f"its distance is {name}, and SQL is written only for {', '.join(_DISTANCES)}"
+    if isinstance(predictor.fitted, Bisected) and _depth(predictor.fitted) > MAX_DEPTH:
+        return f"it is too large, with a tree of more than {MAX_DEPTH} levels"
     count, width = centres_of(predictor).shape
     if width > MAX_WIDTH:
         return f"it is too large, with {width:,} features where the limit is {MAX_WIDTH:,}"
@@ -45,35 +49,45 @@ def obstacle(predictor: Predictor) -> str | None:
 
 
 class Formula:
+    """Adds the steps up to the row's `point`, and its `fault`: the first check that it fails."""
+
     def __init__(self, script: Script, predictor: Predictor, row: Row) -> None:
         self.script, self.predictor = script, predictor
         self.measure, self.centres = predictor.distance.name, centres_of(predictor)
-        self.tests = [test for test, _ in row.checks]
-        values = row.values
+        values, tests = row.values, [test for test, _ in row.checks]
         if self.measure == "cosine":
             values = script.let(values)
-            self.tests.append(f"({' OR '.join(f'{x} <> 0' for x in values)})")
-        self.point = self._scaled(values)
+            tests.append(" OR ".join(f"{x} <> 0" for x in values))
+        faults = [(f"NOT COALESCE({test}, FALSE)", at) for at, test in enumerate(tests)]
+        fault = case(faults, VALID) if faults else str(VALID)
+        *self.point, self.fault = script.let([*self._scaled(values), fault])
+        if (mix := predictor.fitted.space.scaling.mix) is not None:
+            self.point = script.let(self._dot(self.point, column) for column in mix.T)
         if self.measure == "cosine":
             self.point = self._unit(self.point)
 
-    def outputs(self) -> dict[str, str]:
-        """By their keys in `Centres.outputs`. They are null for an invalid row."""
-        fitted = self.predictor.fitted
-        costs = self.script.let(map(self._cost, self.centres))
+    def costs(self) -> list[str]:
+        if self.measure != "manhattan":
+            return [self._cost(centre) for centre in self.centres]
+        # Its kernel adds from left to right, so a long sum takes several steps.
+        terms = [[f"ABS{gap}" for gap in self._gaps(centre)] for centre in self.centres]
+        while len(terms[0]) > MAX_DEPTH:
+            sums = self.script.let(" + ".join(each[:MAX_DEPTH]) for each in terms)
+            terms = [[total, *each[MAX_DEPTH:]] for total, each in zip(sums, terms, strict=True)]
+        return [" + ".join(each) for each in terms]
+
+    def cluster(self) -> str:
+        """Null for an invalid row."""
+        fitted, costs = self.predictor.fitted, self.script.let(self.costs())
         if isinstance(fitted, Bisected):
-            found = {"prediction": _descent(fitted, costs)}
+            found = _descent(fitted, costs)
         else:
-            (least,) = self.script.let([extreme("LEAST", costs)])
             ids = fitted.groups if isinstance(fitted, LinkedCells) else range(len(costs))
-            found = {"prediction": self._nearest(costs, least, list(ids))}
-            if self.measure == "euclidean":
-                found["distance"] = f"SQRT({least})"
-        valid = " AND ".join(self.tests)
-        return {key: case([(valid, value)]) if valid else value for key, value in found.items()}
+            found = self._nearest(costs, list(ids))
+        return case([(f"{self.fault} = {VALID}", found)])
 
     def _scaled(self, values: Sequence[str]) -> list[str]:
-        """As `Scaling.apply`."""
+        """As `Scaling.apply`, before its `mix`."""
         scaling, number = self.predictor.fitted.space.scaling, self.script.number
         if scaling.knee is not None and scaling.pivot is not None:
             values = [
@@ -86,10 +100,7 @@ class Formula:
             values = [f"({x} - {number(by)})" for x, by in zip(values, scaling.shift, strict=True)]
         if scaling.scale is not None:
             values = [f"{x} / {number(by)}" for x, by in zip(values, scaling.scale, strict=True)]
-        point = self.script.let(values)
-        if scaling.mix is None:
-            return point
-        return self.script.let(self._dot(point, column) for column in scaling.mix.T)
+        return list(values)
 
     def _unit(self, point: Sequence[str]) -> list[str]:
         """As the kernel `normalise`."""
@@ -102,23 +113,24 @@ class Formula:
 
     def _dot(self, point: Sequence[str], vector: Array) -> str:
         terms = [f"{x} * {self.script.number(c)}" for x, c in zip(point, vector, strict=True) if c]
-        return " + ".join(terms) or self.script.number(0)
+        return _in_lanes(terms) or self.script.number(0)
+
+    def _gaps(self, centre: Array) -> list[str]:
+        return [f"({x} - {self.script.number(c)})" for x, c in zip(self.point, centre, strict=True)]
 
     def _cost(self, centre: Array) -> str:
-        gaps = [f"({x} - {self.script.number(c)})" for x, c in zip(self.point, centre, strict=True)]
-        if self.measure == "manhattan":
-            return " + ".join(f"ABS{gap}" for gap in gaps)
+        gaps = self._gaps(centre)
         if self.measure == "chebyshev":
             return extreme("GREATEST", [f"ABS{gap}" for gap in gaps])
-        squares = [
-            self.script.call("tiny_square", gap) if abs(c) < _TINY else f"{gap} * {gap}"
-            for gap, c in zip(gaps, centre, strict=True)
+        kinds = ["tiny_square" if abs(c) < _TINY else "square" for c in centre]
+        sums = [
+            f"({x} + {self.script.number(-c)})" for x, c in zip(self.point, centre, strict=True)
         ]
-        return _in_lanes(squares)
+        return _in_lanes(list(map(self.script.call, kinds, gaps, sums)))
 
-    def _nearest(self, costs: Sequence[str], least: str, ids: Sequence[int]) -> str:
+    def _nearest(self, costs: Sequence[str], ids: Sequence[int]) -> str:
         """The first centre wins a tie."""
-        nearest = case(zip(costs, ids, strict=True), of=least)
+        nearest = case(zip(costs, ids, strict=True), of=extreme("LEAST", costs))
         if self.measure != "cosine" or self.centres.all():
             return nearest
         # As `Cosine.assign`: centres at right angles to the row tie, however their lengths round.
@@ -134,6 +146,13 @@ def _in_lanes(terms: Sequence[str]) -> str:
         pairs = zip(lanes[:half], lanes[half:], strict=True)
         lanes = [f"{low} + ({high})" if high else low for low, high in pairs]
     return lanes[0]
+
+
+def _depth(fitted: Bisected) -> int:
+    depths = [0]
+    for parent in fitted.tree.splits:
+        depths += [depths[parent] + 1] * 2
+    return max(depths)
 
 
 def _descent(fitted: Bisected, costs: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from ..categories import _NUMBER, MISSING, UNSEEN, _spelling, _value
@@ -24,8 +24,13 @@ class Row(NamedTuple):
     checks: list[tuple[str, Census]]  # what holds for a valid row, and the fault if it does not
 
 
-def read(script: Script, predictor: Predictor, columns: Sequence[str]) -> Row:
-    """`columns` has the SQL for each of the features' columns. A vector is an array."""
+def read(
+    script: Script, predictor: Predictor, columns: Sequence[str], dates: Collection[str] = ()
+) -> Row:
+    """`columns` has the SQL for each of the features' columns. A vector is an array.
+
+    The columns named in `dates` are not yet numbers.
+    """
     features, space, fill = predictor.features, predictor.fitted.space, predictor.fill
     width, checks = len(space.names), []
     if features.vector is not None:
@@ -36,11 +41,14 @@ def read(script: Script, predictor: Predictor, columns: Sequence[str]) -> Row:
         *numbers, null, size = script.let([*cells, f"{array} IS NULL", script.call("size", array)])
         if fill is None:
             checks.append((f"NOT {null}", Census(problems=Counter(null=1))))
-        checks.append((f"({null} OR {size} = {width})", Census(problems=Counter(ragged=1))))
+        checks.append((f"{null} OR {size} = {width}", Census(problems=Counter(ragged=1))))
         texts = []
     else:
         count = len(features.numeric)
-        cells = [_number(script, space, j, column) for j, column in enumerate(columns[:count])]
+        cells = [
+            _days(script, column) if space.names[j] in dates else _number(script, space, j, column)
+            for j, column in enumerate(columns[:count])
+        ]
         cells = script.let([*cells, *(script.call("text", column) for column in columns[count:])])
         numbers, texts = cells[:count], cells[count:]
     spare = [script.number(0 if fill is None else fill[j]) for j in range(width)]
@@ -57,10 +65,12 @@ def read(script: Script, predictor: Predictor, columns: Sequence[str]) -> Row:
     return Row(values, checks)
 
 
+def _days(script: Script, column: str) -> str:
+    micros = script.call("double", script.call("microseconds", column))
+    return f"{micros} / {script.number(MICROS_A_DAY)}"
+
+
 def _number(script: Script, space: Space, j: int, column: str) -> str:
-    if space.names[j] in space.dates:
-        micros = script.call("double", script.call("microseconds", column))
-        return f"{micros} / {script.number(MICROS_A_DAY)}"
     # The column's type is not saved, but a boolean's statistics are within these bounds.
     maybe = 0 <= space.mean[j] <= 1 and space.std[j] <= 0.75
     return script.call("double_or_boolean" if maybe else "double", column)

@@ -23,6 +23,7 @@ class Script:
         "parse": "TRY_CAST({0} AS DOUBLE)",
         "size": "SIZE({0})",
         "element": "GET({0}, {1})",  # given the index from 0 and from 1; null past the end
+        "square": "{0} * {0}",  # given a gap as a difference and as a sum
         "tiny_square": "{0} * {0}",  # of a number whose square may underflow
         "matches": "{0} RLIKE {1}",
         "remove": "REGEXP_REPLACE({0}, {1}, '')",  # every match

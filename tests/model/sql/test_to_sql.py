@@ -8,7 +8,7 @@ from psycopg import sql
 from kmeans_spark import KernelKMeans, KMeans
 from kmeans_spark.errors import InputError
 from kmeans_spark.model.sql import dialects, to_sql
-from kmeans_spark.model.sql.formula import MAX_TERMS, MAX_WIDTH
+from kmeans_spark.model.sql.formula import MAX_WIDTH
 from tests import postgres
 from tests.sql_cases import CASES, IMPUTED, LEVELS, RESPELT, case, expected, in_spark, made, ties
 from tests.support import blobs, configured, fit_in_memory, squared_distances
@@ -122,11 +122,12 @@ def test_the_cases_are_hard():
 
 
 @pytest.mark.slow
-def test_the_widest_model_runs(spark, in_postgres, tmp_path):
+@pytest.mark.parametrize(("measure", "power"), [("manhattan", 1), ("euclidean", 2)])
+def test_the_widest_model_runs(spark, in_postgres, tmp_path, measure, power):
     rows, _ = blobs(20, MAX_WIDTH)
-    predictor = made(rows[: MAX_TERMS // MAX_WIDTH // 5], distanceMeasure="manhattan")
+    predictor = made(rows[:3], distanceMeasure=measure)
     table = pa.table({"row": range(20), "features": rows.tolist()})
-    labels = np.abs(rows[:, None] - predictor.fitted.centres).sum(axis=2).argmin(axis=1).tolist()
+    labels = (np.abs(rows[:, None] - rows[:3]) ** power).sum(axis=2).argmin(axis=1).tolist()
     assert in_duckdb(to_sql(predictor, "duckdb"), table) == labels
     assert in_postgres(to_sql(predictor, "postgres"), table) == labels
     found = in_spark(spark, table, tmp_path).selectExpr(to_sql(predictor, "spark"))

@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.engine.choose import stage
 from kmeans_spark.errors import EngineError, InputError
+from kmeans_spark.ml.data import generated
 from kmeans_spark.model.decoding import Decoder
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
@@ -164,6 +165,14 @@ def test_models_pass_to_mllib_and_back(spark, model, tmp_path):
     vectors = frame(spark, ROWS).withColumn("features", array_to_vector("features"))
     np.testing.assert_array_equal(labels_of(theirs, vectors), score(model, ROWS))
     assert_same(fit_in_memory(KMeans(initialCenters=theirs, maxIter=0), ROWS), model)
+
+
+def test_a_small_scaled_model_needs_no_python_and_passes_to_mllib(spark, tmp_path):
+    model = fit_in_memory(KMeans(scaling="standard", **QUICK), ROWS)
+    vectors = frame(spark, ROWS).withColumn("features", array_to_vector("features"))
+    assert generated.suits(model.predictor(), vectors, ["prediction"])
+    for labeller in model, model.toMLlib(str(tmp_path / "pipeline")):
+        np.testing.assert_array_equal(labels_of(labeller, vectors), score(model, ROWS))
 
 
 @pytest.fixture(scope="module")

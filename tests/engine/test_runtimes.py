@@ -41,7 +41,7 @@ def test_the_mllib_model_can_be_written_directly_and_replaces_nothing(spark, tmp
 @pytest.mark.parametrize(
     ("estimator", "reason"),
     [
-        (KMeans(scaling="standard"), "scales its features"),
+        (KMeans(scaling="whiten"), "whitens its features"),
         (KMeans(distanceMeasure="manhattan"), "only the Euclidean and cosine"),
         (BisectingKMeans(), "nearest centre"),
     ],

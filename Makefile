@@ -18,7 +18,7 @@ test-slow test-cluster test-connect: test-%: $(VENV)/.test $(VENV)/.connect
 	$(BIN)/pytest -q -m $*
 
 # Airflow has an environment of its own, as it has where it is deployed.
-test-deploy: $(VENV)/.test
+test-deploy: $(VENV)/.test $(VENV)/.mlflow
 	$(PYTHON) -m venv $(AIRFLOW)
 	$(AIRFLOW)/bin/pip install -q "apache-airflow>=3,<4" apache-airflow-providers-apache-spark
 	PATH="$$PATH:$(abspath $(AIRFLOW))/bin" $(BIN)/pytest -q -m deploy
@@ -44,7 +44,7 @@ $(VENV)/.run: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect: $(VENV)/.%: $(VENV)/.run
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect $(VENV)/.mlflow: $(VENV)/.%: $(VENV)/.run
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 

@@ -5,12 +5,16 @@ import os
 import re
 import shlex
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +22,7 @@ import pandas as pd
 import pytest
 
 from kmeans_spark.pipeline.cli import main
+from tests.cluster.servers import wait_until
 from tests.support import fit_in_memory
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +32,9 @@ FENCED = re.compile(r"^ *(```+|~~~+)(.*)\n((?s:.*?))^ *\1", re.MULTILINE)
 # The kinds of example, each with its test below: the language, and what the whole text matches.
 KINDS = {
     "airflow": ("python", r"(?s).*^from airflow .*"),
+    "mlflow": ("python", r"(?s).*^import mlflow$.*"),
+    "serve": ("sh", r"export .*\nmlflow models serve .*\n"),
+    "scala": ("scala", r"(?s).*"),
     "python": ("python", r"(?s).*"),
     "command": ("sh", r"(kmeans-spark .*\n)+"),
     "submit": ("sh", r"(spark-submit|sh conf/submit.sh) .*\n"),
@@ -291,6 +299,57 @@ def test_airflow_runs_the_dag(text, folder):
         AIRFLOW_CONN_SPARK_DEFAULT=json.dumps({"conn_type": "spark", "host": "local[1]"}),
     )
     assert result_in(folder / "lake/labels/day=2024-01-01")["drift"]["share_shift"] == 0
+
+
+@pytest.fixture
+def served(session):
+    """The names that the page on serving defines, with its files in the folder."""
+    names = {}
+    for text in texts("python", ROOT / "docs/serving.md"):
+        exec(text, names)
+    return names
+
+
+@pytest.mark.deploy
+def test_mlflow_logs_and_serves_a_model_with_no_jvm(served, folder):
+    (logging,), (serving,) = texts("mlflow"), texts("serve")
+    (folder / "absent").mkdir()
+    for name in "pyspark", "py4j":
+        (folder / f"absent/{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
+    (folder / "log.py").write_text(logging)
+    variables = {"PYTHONPATH": f"{folder}/absent:{ROOT}", "DO_NOT_TRACK": "true"}
+    shell("python log.py", folder, **variables)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    rows = served["penguins"][served["sizes"]]
+    body = json.dumps({"dataframe_records": json.loads(rows.to_json(orient="records"))})
+
+    def answer():
+        with suppress(ConnectionError), closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("POST", "/invocations", body, {"Content-Type": "application/json"})
+            return json.load(connection.getresponse())
+
+    variables["PATH"] = f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"
+    command = ["sh", "-ec", serving.replace("--port 5001", f"--port {port}")]
+    with subprocess.Popen(command, env=os.environ | variables, start_new_session=True) as server:
+        try:
+            wait_until(lambda: server.poll() is not None or answer())
+            assert answer() == {"predictions": served["model"].predict(rows).tolist()}
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGTERM)
+
+
+@pytest.mark.deploy
+@each_example("scala")
+def test_scala_labels_rows_with_the_exported_pipeline(text, served, folder):
+    keep = (
+        'java.nio.file.Files.write(java.nio.file.Paths.get("ids"), clusters.mkString(" ").getBytes)'
+    )
+    (folder / "job.scala").write_text(f"{text}\n{keep}\n")
+    shell(f"spark-shell --driver-java-options -Duser.home={folder} < job.scala", folder)
+    wanted = served["model"].predict(np.array([[39.1, 3750], [50, 5700]])).tolist()
+    assert list(map(int, (folder / "ids").read_text().split())) == wanted != wanted[::-1]
 
 
 @each_example("make")

@@ -7,6 +7,7 @@ from typing import Any
 
 import kmeans_spark
 from kmeans_spark.options import Option, settings_of
+from kmeans_spark.pipeline.config.export import ExportSettings
 from kmeans_spark.pipeline.config.request import of_estimator
 from kmeans_spark.pipeline.config.settings import (
     EvaluateSettings,
@@ -65,5 +66,10 @@ COMMANDS = {
         "kmeans_spark.pipeline.commands.stream",
         (InputSettings, FeatureSettings, StreamSettings, SessionSettings),
         own_estimator="StreamingKMeans",
+    ),
+    "export": Command(
+        "Write a saved model as SQL, or its centres as CSV or .npy.",
+        "kmeans_spark.pipeline.commands.export",
+        (ExportSettings, SessionSettings),
     ),
 }

@@ -57,9 +57,12 @@ class ClusterModel(Model, Insights, InputOptions, Storable, hints.ClusterModel):
         """For each category column with values that training did not have: in how many rows."""
         return unseen(self.features(), dataset)
 
-    def toMLlib(self, path: str | None = None) -> Any:
-        """MLlib's `KMeansModel` with these centres, saved at `path` if given (as Connect needs)."""
-        return to_mllib(self.predictor(), type(self).__name__, self.uid, path)
+    def toMLlib(self, path: str | None = None, pipeline: bool = False) -> Any:
+        """MLlib's `KMeansModel` with these centres, saved at `path` if given (as Connect needs).
+
+        With `pipeline`, and for any scaled model, it is a `PipelineModel` that prepares the rows.
+        """
+        return to_mllib(self.predictor(), type(self).__name__, self.uid, path, pipeline)
 
     if TYPE_CHECKING:  # MLlib's takes only Spark's frames.
 

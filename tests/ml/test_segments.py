@@ -24,6 +24,13 @@ def test_a_rare_category_is_no_group(scaling, common):
     assert (choice.k, choice.clustered) == (2 * len(common), True)
 
 
+def test_the_steps_of_tamed_counts_are_no_groups():
+    counts = np.floor(np.random.default_rng(0).lognormal(0.5, 1.2, (2000, 2)))
+    choice = choose_k(KMeans(scaling="auto"), pd.DataFrame(counts, columns=["orders", "visits"]))
+    assert choice.model.fitted.space.scaling.knee.all()
+    assert not choice.clustered
+
+
 def test_the_mixes_of_many_flags_are_no_groups():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.integers(2, size=(1500, 5)), columns=list("abcde"))

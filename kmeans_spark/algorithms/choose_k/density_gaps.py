@@ -124,5 +124,24 @@ def smoothed(block: Block) -> Block:
     if len(rounded):
         block.rows = block.rows.astype(np.float64)
     for j in rounded:
-        block.rows[:, j] += gaps[gaps[:, j] > 0, j].min() * (block.uniform(("step", int(j))) - 0.5)
+        levels = np.unique(some[:, j]).astype(np.float64)
+        steps, column = _steps(np.diff(levels)), block.rows[:, j]
+        below = np.interp(column, levels, np.append(steps[0], steps)) / 2
+        above = np.interp(column, levels, np.append(steps, steps[-1])) / 2
+        column += (below + above) * block.uniform(("step", int(j))) - below
     return block
+
+
+def _steps(gaps: Array) -> Array:
+    """How much of each gap between a column's values is due to rounding.
+
+    On an even grid, that is the least gap. Counts on a logarithmic scale have steps that shrink
+    gradually, so there a gap is taken for a step as far as it is within twice the next step.
+    """
+    multiples = gaps / gaps.min()
+    if np.allclose(multiples, multiples.round(), rtol=1e-3):
+        return np.full(len(gaps), gaps.min())
+    sizes, places = np.log2(gaps), np.arange(len(gaps))
+    rising = np.minimum.accumulate(sizes - places) + places
+    falling = np.minimum.accumulate((sizes + places)[::-1])[::-1] - places
+    return np.exp2(np.minimum(rising, falling))

@@ -161,7 +161,6 @@ def _rule(variables: list[Variable], cuts: list[Cut], precision: float, recall: 
         else:
             conditions.append((column, ">" if above else "<=", value))
             sign = ">" if above else "\N{LESS-THAN OR EQUAL TO}"
-            words.append(
-                f"{column} {sign} {value:{'' if 1800 < value < 2100 and value % 100 else ','}.15g}"
-            )
+            commas = "" if 1800 < value < 2100 and value % 100 else ","  # A year has none.
+            words.append(f"{column} {sign} {value:{commas}.15g}")
     return Rule(words, conditions, precision, recall)

@@ -41,6 +41,9 @@ def section(run: Run) -> dict[str, Any] | None:
     choice = run.summary.get("choice")
     if not choice:
         return None
+    split = choice.get("split")
+    if split and choice["k"] != split["k"] == run.found.k:  # the model of the practical split
+        choice = choice | {"k": split["k"], "reason": split["reason"]}
     names, lines = cells(choice)
     return {
         "choice": choice,

@@ -68,7 +68,7 @@ class ModelInput:
         for each in (source.find(name, "--profile") for name in outcomes):
             if each.kind == "vector":
                 raise InputError(f"--profile takes numbers or categories, unlike {each.name}")
-            if each.kind == "number" and each.name not in labels:
+            if (each.kind == "number" or each.is_date) and each.name not in labels:
                 numbers.append(each.name)
         table = source.table(set(numbers), {*labels, *features.identifiers})
         self.names = table.names

@@ -97,7 +97,7 @@ def insights(found: Findings) -> dict[str, Any]:
     """For the summary."""
     small = found.features.mean.size <= _MAX_SUMMARY_VALUES / 4
     figures = profile.as_json(found.features, found.outcomes) if small else None
-    return {"profile": figures, "rules": found.rule_records()}
+    return {"profile": figures, "rules": found.rule_records(), "dates": sorted(found.sample.dates)}
 
 
 def report(

@@ -37,26 +37,10 @@ def trained(summary: dict[str, Any], output: str) -> None:
         f"{count(summary['k'], 'cluster')} of {count(summary['rows_used'], 'row')}: cost"
         f" {figure(summary['cost'])}, {state} after {count(summary['iterations'], 'iteration')}\n"
     )
-    # A centre leaves out trimmed rows and may lie among logarithms, so it is second best.
-    centers = summary["centers"] if summary["input"]["format"] != "libsvm" else None
-    figures = (
-        {name: [c[at] for c in centers] for at, name in enumerate(summary["features"][:_COLUMNS])}
-        if centers
-        else {}
-    )
-    caption = "centres"
-    if figures and summary["profile"]:
-        medians = [
-            (name, each["median"]) for name, each in summary["profile"].items() if "median" in each
-        ]
-        figures, caption = dict(medians[:_COLUMNS]), "medians"
-    kinds = {name: "date" if name in summary["dates"] else "number" for name in figures}
+    caption, figures = _typical(summary)
     lines = [
         [cluster, summary["names"][cluster], f"{size:,}", percent(summary["shares"][cluster])]
-        + [
-            written(each[cluster], kinds[name], np.ptp(each) or np.inf)
-            for name, each in figures.items()
-        ]
+        + [cells[cluster] for cells in figures.values()]
         for cluster, size in enumerate(summary["sizes"][:_LINES])
     ]
     if moves := changes((summary["warm_start"] or {}).get("moves") or []):
@@ -64,6 +48,27 @@ def trained(summary: dict[str, Any], output: str) -> None:
         show(f"{table(['from cluster', 'to cluster', 'rows'], shown)}\n")
     text = table(["cluster", "name", "rows", "share", *figures], lines)
     _finish(f"The clusters' {caption}:\n{text}" if figures else text, summary, output)
+
+
+def _typical(summary: dict[str, Any]) -> tuple[str, dict[str, list[str]]]:
+    """What the figures are; and for the first columns, one for each cluster."""
+
+    def cells(name: str, values: Any, kind: str) -> list[str]:
+        kind = "date" if name in summary["dates"] else kind
+        return [written(value, kind, np.ptp(values) or np.inf) for value in values[:_LINES]]
+
+    if summary["profile"]:
+        return "medians and rates", {
+            name: cells(
+                name, each.get("rate") or each["median"], "flag" if "rate" in each else "number"
+            )
+            for name, each in list(summary["profile"].items())[:_COLUMNS]
+        }
+    # A centre leaves out trimmed rows and may be a mean of logarithms, so it is second best.
+    if not summary["centers"] or summary["input"]["format"] == "libsvm":
+        return "", {}
+    columns = zip(summary["features"][:_COLUMNS], np.transpose(summary["centers"]), strict=False)
+    return "centres", {name: cells(name, values, "number") for name, values in columns}
 
 
 def drifted(columns: Mapping[str, Mapping[str, Any]]) -> None:

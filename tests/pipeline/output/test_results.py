@@ -70,7 +70,9 @@ def test_evaluate_uses_the_features_whose_names_the_added_columns_took(command, 
     points = np.random.default_rng(0).normal(size=(40, 4)) + np.repeat([0, 4], 20)[:, None]
     table = pd.DataFrame(points, columns=names).assign(input_distance=np.arange(40) % 7)
     path = save(table.to_csv(index=False))
-    trained = command("train", "--no-report", input=path, features=",".join(names), k=2)
+    trained = command(
+        "train", "--no-report", input=path, features=",".join(names), k=2, scaling="none"
+    )
     expected = calinski_harabasz_score(points, trained.assignments["prediction"])
     assignments = trained.folder / "assignments"
     for options in ({}, {"model": trained.folder}):

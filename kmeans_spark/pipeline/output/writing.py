@@ -18,10 +18,9 @@ from kmeans_spark.pipeline.columns.labelling import Assignments
 from kmeans_spark.pipeline.config.settings import OutputSettings
 from kmeans_spark.pipeline.input.files.listing import literal
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
+from kmeans_spark.pipeline.output.spreadsheets import FORMULA
 
 ASSIGNMENTS = "assignments"
-# What a spreadsheet would run. A signed number or a telephone number is left as it is.
-_FORMULA = r"^(?=\s*(?:[=@]|[-+](?![\d\s.,()/%+-]*$|[\d.]+[eE][-+]?\d+$)))"
 
 
 def materialise(assignments: Assignments, folder: OutputFolder) -> Assignments:
@@ -52,7 +51,7 @@ def deliver(assignments: Assignments, folder: OutputFolder, settings: OutputSett
 
 
 def _write_csv(frame: DataFrame, path: str) -> None:
-    names = [re.sub(_FORMULA, "'", name) for name in frame.columns]
+    names = [re.sub(FORMULA, "'", name) for name in frame.columns]
     frame.select(*map(_as_cell, frame.schema.fields)).toDF(*names).write.csv(
         path,
         header=True,
@@ -66,7 +65,7 @@ def _write_csv(frame: DataFrame, path: str) -> None:
 def _as_cell(field: T.StructField) -> Column:
     column, kind = F.col(quoted(field.name)), field.dataType
     if isinstance(kind, T.StringType):
-        return F.regexp_replace(column, _FORMULA, "'")
+        return F.regexp_replace(column, FORMULA, "'")
     if isinstance(kind, T.BinaryType):
         return F.hex(column)
     if isinstance(kind, T.UserDefinedType):

@@ -88,7 +88,8 @@ class Spark(Dialect):
         for depth, step in reversed(list(enumerate(self.steps))):
             values = ",\n  ".join(f"{value} AS {name}" for name, value in step.items())
             result = f"TRANSFORM(ARRAY(STRUCT({values})), {self.prefix}s{depth} ->\n{result})[0]"
-        return result
+        # Spark generates no code below MAP_FILTER. A wide model's would exhaust the driver's heap.
+        return f"MAP_FILTER(MAP(0, {result}), (k, v) -> TRUE)[0]"
 
 
 class DuckDB(Dialect):

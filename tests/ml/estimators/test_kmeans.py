@@ -144,12 +144,20 @@ def test_columns_of_any_numeric_type_and_name_are_found_by_name(spark):
     assert np.array_equal(again.clusterCenters(), model.clusterCenters())
 
 
-def test_transform_runs_no_job_and_sends_only_the_features_to_python(spark):
+@pytest.fixture(params=["udf", "expressions"])
+def way(request, monkeypatch):
+    """Each way in which `transform` can label with a small model."""
+    if request.param == "udf":
+        monkeypatch.setattr("kmeans_spark.ml.data.generated.MAX_CENTRES", 0)
+    return request.param
+
+
+def test_transform_runs_no_job_and_sends_only_the_features_to_python(spark, way):
     model = fit_in_memory(KMeans(featuresCols=["a"], distanceCol="far"), [[0.0], [9.0]])
     df = spark.range(3).selectExpr("id as a", "raise_error('evaluated') as other")
     labelled = model.transform(df)
     plan = labelled._jdf.queryExecution().executedPlan().toString()
-    assert plan.count("ArrowEvalPython") == 1
+    assert plan.count("ArrowEvalPython") == (way == "udf")
     assert [row.far for row in labelled.select("far").collect()] == [0, 1, 2]
 
 
@@ -158,7 +166,7 @@ BAD = [[0.0, 0.0], [2.0, 4.0], None, [NAN, 8.0], [1.0, None], [INF, 0.0], [1.0],
 
 @pytest.mark.parametrize("format", ["parquet", "orc"])
 @pytest.mark.parametrize("features", ["vector", "array"])
-def test_rows_straight_from_a_file_are_labelled_and_kept(spark, tmp_path, format, features):
+def test_rows_straight_from_a_file_are_labelled_and_kept(way, spark, tmp_path, format, features):
     points = [[i // 5 * 100.0, float(i)] for i in range(10)]
     rows = [(i, Vectors.dense(point), point, {"n": Decimal(i)}) for i, point in enumerate(points)]
     table = spark.createDataFrame(rows, ["row", "vector", "array", "map"])
@@ -172,7 +180,7 @@ def test_rows_straight_from_a_file_are_labelled_and_kept(spark, tmp_path, format
     assert "EqualTo(row,3)" in plan
 
 
-def test_a_filter_on_the_prediction_does_not_label_rows_that_a_join_removed(spark):
+def test_a_filter_on_the_prediction_does_not_label_rows_that_a_join_removed(way, spark):
     df = spark.range(10).selectExpr("id", "if(id < 8, id div 4 * 100.0, null) as x")
     valid = df.join(spark.range(1, 8), "id")
     model = KMeans(k=2, featuresCols=["x"], refine=False).fit(valid)

@@ -51,6 +51,8 @@ def run(request: Request) -> None:
             drift = Drift.of(sample, counts, model, limit)
             unseen = rows.unseen(model, assignments)
         job.journal.warn(*unseen_messages(unseen), *drift.messages())
+        if settings.max_drift is not None and not drift.columns:
+            raise InputError("--max-drift compares columns, not sequences or wide sparse vectors")
         if drift.drifted and settings.max_drift is not None:
             display.drifted(drift.columns)
             log.error(

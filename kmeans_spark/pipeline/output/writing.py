@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +17,7 @@ from kmeans_spark.pipeline.columns.labelling import Assignments
 from kmeans_spark.pipeline.config.settings import OutputSettings
 from kmeans_spark.pipeline.input.files.listing import literal
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
-from kmeans_spark.pipeline.output.spreadsheets import FORMULA
+from kmeans_spark.pipeline.output.spreadsheets import FORMULA, inert
 
 ASSIGNMENTS = "assignments"
 
@@ -51,7 +50,7 @@ def deliver(assignments: Assignments, folder: OutputFolder, settings: OutputSett
 
 
 def _write_csv(frame: DataFrame, path: str) -> None:
-    names = [re.sub(FORMULA, "'", name) for name in frame.columns]
+    names = [inert(name) for name in frame.columns]
     frame.select(*map(_as_cell, frame.schema.fields)).toDF(*names).write.csv(
         path,
         header=True,

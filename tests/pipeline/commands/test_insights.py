@@ -84,6 +84,16 @@ def test_names_survive_a_warm_start_and_an_emptied_column_is_named(command, octo
     assert emptied.status == 2 and "visits has drifted: 50% missing" in emptied.err
 
 
+@pytest.mark.slow
+def test_dates_are_profiled_as_dates_and_a_sequence_model_refuses_max_drift(command, save):
+    rows = [f"{'abab' if day < 15 else 'cdcd'},2024-01-{day}\n" for day in range(10, 20)]
+    path = save("pages,seen\n" + "".join(rows))
+    done = command("train", input=path, algorithm="sequence", features="pages", k=2, profile="seen")
+    assert "2024-01-12" in done.out and "<b>2024-01-17</b>" in done.report
+    options = {"model": done.folder, "output": done.folder.parent / "other", "max_drift": 0.1}
+    assert "compares columns" in command("predict", input=path, **options).refusal
+
+
 @pytest.mark.parametrize("names", ["a,b,c", "5=a", "a,1=b", "0=a,0=b", "a,a"])
 def test_bad_names_are_refused_before_anything_is_read(command, names):
     assert "name" in command("train", input="nowhere.csv", k=2, names=names).refusal

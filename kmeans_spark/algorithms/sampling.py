@@ -11,7 +11,7 @@ import numpy as np
 
 from ..distances.family import Family
 from ..kernels.hashing import combine, grouped, row_hashes
-from ..rows import Array, Block, Rows, unit_weights
+from ..rows import Array, Block, Matrix, Rows, unit_weights
 from .repeats import Totals, distinct, summed, totals
 
 S = TypeVar("S")
@@ -123,6 +123,32 @@ def priority_sample(
 def sample(rows: Rows, size: int, seed: Any) -> Block:
     """At most `size` different rows, reweighted to stand for all. Fewer come whole."""
     return priority_sample(rows, _by_weight, seed, capacity(rows, size), seed)
+
+
+def typical(rows: Rows, size: int, seed: Any, weighted: bool) -> Matrix:
+    """At most `size` rows that all count alike, so a common row comes several times.
+
+    If the rows are `weighted`, their weights are ignored.
+    """
+    block = sample(_Unweighted(rows) if weighted else rows, size, seed)
+    # Systematic resampling: one row at each of some evenly spaced points of the summed weights.
+    size, ends = min(size, rows.info.count), np.cumsum(block.weights)
+    return block.rows[np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))]
+
+
+class _Unweighted(Rows):
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def run(self, work: Callable[[Block], S], merge: Callable[[S, S], S], result_bytes: int) -> S:
+        return self._rows.run(
+            lambda block: work(replace(block, weights=unit_weights(len(block)))),
+            merge,
+            result_bytes,
+        )
+
+    def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> Rows:
+        return _Unweighted(self._rows.derive(fn, shared))
 
 
 def _by_importance(block: Block, shared: tuple[Any, Family, Array, Array, float]) -> Array:

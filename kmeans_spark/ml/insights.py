@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pyspark.sql import functions as F
 
+from ..algorithms.sampling import typical
 from ..errors import InputError
 from ..insight import column_drift, methods, names
 from ..insight.digest import Digest
@@ -16,7 +17,7 @@ from ..insight.sample import DISTANCE, MAX_POSITIONS, PREDICTION, REASON, UNPLAC
 from ..insight.table import Table
 from ..model.categories import MISSING
 from ..model.kinds.stream import RunningMeans
-from ..rows import Array, Block, dense
+from ..rows import dense
 from .data import labelling, survey
 from .data.columns import column, fields
 from .data.source import spark_frame
@@ -65,7 +66,7 @@ def fit_facts(fit: Summary) -> dict[str, Any]:
 
 
 def remember(model: Insights, data: Training) -> None:
-    """Keep the columns' distributions, for drift, and suggest names. It takes one light pass."""
+    """Keep the columns' distributions, for drift, and suggest names."""
     predictor, space = model.predictor(), data.space
     features, k = predictor.features, model.numClusters
     if isinstance(model.fitted, RunningMeans):  # Its next batch would outdate all this.
@@ -74,10 +75,8 @@ def remember(model: Insights, data: Training) -> None:
         model.notes[SIZES] = list(model._summary.clusterSizes)
     if features.reads_text or (features.vector and len(space.names) > MAX_POSITIONS):
         return
-    rate = budget(len(space.names)) / data.raw.count
-    rows = np.concatenate(data.source.aggregate(_some_rows, rate))
-    if not len(rows):
-        return
+    weighted = bool(predictor.options.get("weightCol"))
+    rows = dense(typical(data.source, budget(len(space.names)), "baseline", weighted))
     table = Table.decoded(rows, features, space.names, space.dates)
     if k <= names.MOST_CLUSTERS:
         clusters = predictor.score(rows, ["prediction"])["prediction"]
@@ -93,10 +92,3 @@ def remember(model: Insights, data: Training) -> None:
         elif data.fill is not None:
             table.categories[name].codes[rows[:, at] % 1 > 0] = MISSING
     model.notes[column_drift.BASELINE] = column_drift.baseline(table, missing)
-
-
-def _some_rows(block: Block, rate: float) -> list[Array]:
-    """Drawn by position and not by key, since equal rows must not come or stay together."""
-    random = np.random.default_rng(int(block.keys[0]))
-    size = random.binomial(len(block), min(1, rate))
-    return [dense(block.rows[np.sort(random.choice(len(block), size, replace=False))])]

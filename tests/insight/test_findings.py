@@ -109,3 +109,13 @@ def test_numbers_are_written_as_a_person_would():
     assert written(1957, "number", 35) == "1957"
     assert written(np.float64(51.50735), "number", np.float64(0.2)) == "51.51"
     assert [roundest(*pair) for pair in [(987, 1203), (-3, 2), (3, 4)]] == [1000, 0, 3]
+
+
+@pytest.mark.parametrize("options", [{}, {"weightCol": "margin"}])
+def test_what_a_model_remembers_does_not_depend_on_the_order_of_the_rows(options):
+    table = shoppers(30_000).round({"spend": -1, "visits": 0})
+    shuffled = table.sample(frac=1, random_state=1)
+    first, second = (fit(each, refine=False, **options).notes for each in (table, shuffled))
+    assert first == second
+    # Every row counts once, whatever its weight and however often it is repeated.
+    assert first["columns"]["visits"]["median"] == table.visits.median()

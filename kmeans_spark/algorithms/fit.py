@@ -13,6 +13,7 @@ from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
 from .checkpoints import Watch
 from .lloyd import Run, Stop
+from .local_search import racing
 from .local_search.breathing import survivors
 from .local_search.split_half import search
 from .numbering import by_size, continuing, following
@@ -73,9 +74,12 @@ def starts(
     if given is not None and len(given) == plan.k and not plan.refine:
         return [given]
     sampled = rows
+    may_race = plan.refine and given is None and family is None
     if plan.refine or given is not None or plan.seeding.suits_sample(rows, k):
         announce("sampling")
         size = None if plan.refine else max(20_000, 30 * k)
+        if may_race and racing.small_size(rows, distance, k):
+            size = racing.SAMPLE_ROWS
         sampled = search_sample(rows, distance, k, plan.seed, size)
     found, distance = [], distance.for_search(sampled, k)
     family = family.for_search(sampled, k) if family else distance
@@ -89,7 +93,12 @@ def starts(
             centres = extend(sampled, distance, kept, k, seed)
         if plan.refine:
             announce("search")
-            centres = search(sampled, distance, centres, seed, family)
+            if may_race and (size := racing.small_size(sampled, distance, k)):
+                seeds = [(seed, "small", i) for i in range(racing.SMALL_SAMPLES)]
+                small = [search_sample(sampled, distance, k, each, size) for each in seeds]
+                centres = racing.race(sampled, small, distance, centres, seed)
+            else:
+                centres = search(sampled, distance, centres, seed, family)
         found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found
 

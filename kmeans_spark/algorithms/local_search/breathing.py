@@ -36,15 +36,16 @@ _RUNS, _ITERATIONS = 15, (2, 25)  # Lloyd's runs are cut short so that the budge
 _TOL = 2e-3  # for one centre: a swap moves only a few, but the shift is a mean over all
 
 
-def improve(rows: Rows, family: Searchable, centres: Array, seed: Any) -> Array:
+def improve(rows: Rows, family: Searchable, centres: Array, seed: Any, budget: float = 0) -> Array:
     """Centres of no higher cost. Many passes, so meant for the driver's sample.
 
     A cycle adds `depth` centres, runs Lloyd, removes as many where they are missed least, and runs
     Lloyd again. Centres are added by splitting costly clusters, or on far rows: in many dimensions
     a centre on a row attracts no other, while only a row can reach a small far group.
+    `budget` is in passes, and by default follows from the work of one.
     """
     k = len(centres)
-    passes = budget = _budget(rows, k, family.effort)
+    passes = budget = budget or _budget(rows, k, family.effort)
     stop = Stop(int(np.clip(passes / _RUNS, *_ITERATIONS)), _TOL / k)
     (best,) = lloyd(rows, family, [centres], stop)
     if len(best.centres) < max(k, 2):

@@ -142,11 +142,16 @@ def test_contradictions_are_refused():
 
 
 def test_a_small_table_whose_points_are_large_stays_on_the_executors(spark, monkeypatch):
-    monkeypatch.setattr(KernelKMeans, "train", lambda _, data: isinstance(data.rows, MemoryRows))
+    engines, train = [], KernelKMeans.train
+    monkeypatch.setattr(
+        KernelKMeans, "train", lambda self, data: engines.append(data.rows) or train(self, data)
+    )
     df = frame(spark, blobs(100, 2)[0])
     spark.conf.set("spark.kmeans.driverBytes", 20_000)
     try:
-        assert KernelKMeans().fit(df) and not KernelKMeans(normalized=False).fit(df)
+        KernelKMeans(maxIter=1).fit(df)
+        KernelKMeans(maxIter=1, normalized=False, refine=False).fit(df)
+        assert [isinstance(rows, MemoryRows) for rows in engines] == [True, False]
     finally:
         spark.conf.set("spark.kmeans.driverBytes", 0)
 

@@ -44,7 +44,7 @@ class Text(Source):
             some = lines[at : at + size]
             yield pa.record_batch([some, [0] * len(some), [0] * len(some)], ["a", "b", "c"])
 
-    def table(self, numbers, labels=()):
+    def _table(self, numbers, labels=()):
         (conversion,) = self.columns.conversions(numbers, labels)
         batches = [
             each for task in self.tasks for each in self.part.convert(conversion, iter(task))
@@ -52,6 +52,8 @@ class Text(Source):
         rows = [tuple(row.values()) for each in batches for row in each.to_pylist()]
         assert (len(rows), sum(bool(row[-2]) for row in rows)) == (self.rows, self.flawed)
         return rows
+
+    table = _table  # Dates, which `table` adds, need Spark.
 
 
 def outcome(files, batch=10_000):

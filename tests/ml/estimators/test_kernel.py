@@ -151,7 +151,7 @@ def test_a_small_table_whose_points_are_large_stays_on_the_executors(spark, monk
     try:
         KernelKMeans(maxIter=1).fit(df)
         KernelKMeans(maxIter=1, normalized=False, refine=False).fit(df)
-        assert [isinstance(rows, MemoryRows) for rows in engines] == [True, False]
+        assert [type(rows) is MemoryRows for rows in engines] == [True, False]
     finally:
         spark.conf.set("spark.kmeans.driverBytes", 0)
 

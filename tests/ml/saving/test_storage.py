@@ -13,7 +13,7 @@ import pytest
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
-from kmeans_spark.model import files
+from kmeans_spark.ml.saving import places
 from kmeans_spark.model.saved import digest
 from tests.support import blobs, fit_in_memory, score
 
@@ -154,7 +154,7 @@ def either_way(request, spark, monkeypatch):
     if request.param == "connect":
         if not hasattr(spark.range(1), "toArrow"):
             pytest.skip("Spark Connect needs Spark 4")
-        monkeypatch.setattr(files, "is_remote", lambda _: True)
+        monkeypatch.setattr(places, "is_remote", lambda _: True)
 
 
 def everything_in(folder):

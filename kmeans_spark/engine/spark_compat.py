@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -16,6 +19,11 @@ from .failures import portable
 from .workers import in_worker
 
 _FENCE = "__kmeans_fence"
+_PASSING = [
+    f"execution.{x}" for x in ("WholeStageCodegenExec", "ColumnarToRowExec", "InputAdapter")
+]
+_PROJECT, _ATTRIBUTE = "execution.ProjectExec", "catalyst.expressions.AttributeReference"
+_SCAN, _PARQUET = "execution.FileSourceScanExec", "execution.datasources.parquet.ParquetFileFormat"
 
 
 def is_remote(thing: DataFrame | SparkSession) -> bool:
@@ -44,6 +52,48 @@ def allows_scratch_files(context: Any) -> bool:
     """Spark would not encrypt our files, and its limit on a worker's memory counts mapped ones."""
     limited = context._conf.contains("spark.executor.pyspark.memory")
     return not (context._encryption_enabled or limited)
+
+
+def driver_folder(context: Any) -> Path:
+    """The driver's own folder under `spark.local.dir`, which Spark removes when it ends."""
+    return Path(context._temp_dir)
+
+
+def local_parquet_files(df: DataFrame) -> list[tuple[Path, int]] | None:
+    """The files and their sizes, if the DataFrame is some of their columns, whole and unchanged.
+
+    Classes must match exactly: Delta's format is a subclass of Parquet's, and hides deleted rows.
+    """
+    plan = df._jdf.queryExecution().executedPlan()
+    while (name := _class(plan)) in _PASSING or name == _PROJECT:
+        if name == _PROJECT and any(_class(x) != _ATTRIBUTE for x in _items(plan.projectList())):
+            return None
+        plan = plan.child()
+    if name != _SCAN or _class(plan.relation().fileFormat()) != _PARQUET:
+        return None
+    stored = plan.requiredSchema().json()
+    names = {each["name"] for each in json.loads(stored)["fields"]}  # so no folder's values
+    if not plan.dataFilters().isEmpty() or "parquet.field.id" in stored or {*df.columns} - names:
+        return None
+    found = []
+    for partition in _items(plan.inputRDD().filePartitions()):
+        for split in partition.files():
+            if not split.start():  # A file's other splits are all in the scan too.
+                place = urlsplit(split.urlEncodedPath())
+                if (place.scheme, place.netloc) != ("file", ""):
+                    return None
+                found.append((Path(unquote(place.path)), split.fileSize()))
+    return found
+
+
+def _class(thing: Any) -> str:
+    return thing.getClass().getName().removeprefix("org.apache.spark.sql.")
+
+
+def _items(sequence: Any) -> Iterator[Any]:
+    each = sequence.iterator()
+    while each.hasNext():
+        yield each.next()
 
 
 def with_udf_inputs(df: DataFrame, columns: dict[str, Column]) -> DataFrame:

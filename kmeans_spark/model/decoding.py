@@ -152,7 +152,7 @@ def _lengths(column: Any) -> Array:
         lengths = np.diff(numbers(column.field("values").offsets))
         sparse = numbers(column.field("type")) == 0
         if sparse.any():
-            lengths[sparse] = numbers(column.field("size"))[sparse]
+            lengths[sparse] = numbers(column.field("size").fill_null(-1))[sparse]
     else:
         lengths = np.diff(numbers(column.offsets))
     if column.null_count:

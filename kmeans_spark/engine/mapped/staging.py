@@ -26,6 +26,11 @@ LOCAL_PASSES = "spark.kmeans.localPasses"  # false makes each pass a job in loca
 _CANCELLABLE = ("spark.jobGroup.id", "spark.job.tags")
 
 
+def passes_are_local(df: DataFrame) -> bool:
+    allowed = str(df.sparkSession.conf.get(LOCAL_PASSES, None)).lower() != "false"
+    return allowed and spark_compat.is_local(str(df.sparkSession.sparkContext.master))
+
+
 class Staged:
     """A DataFrame's rows in block files. Up to `small_bytes` of them come to the driver instead."""
 
@@ -80,8 +85,7 @@ class Staged:
         if self._fetched:
             self.close()
             return MemoryRows(self._fetched)
-        allowed = str(self._df.sparkSession.conf.get(LOCAL_PASSES, None)).lower() != "false"
-        if not (self._local and allowed):
+        if not passes_are_local(self._df):
             return SparkRows(self._jobs, self.report.info, self.close)
         paths = [
             blockfiles.fit_folder(self._fit, handle.name, roots) / str(number)

@@ -16,6 +16,7 @@ from pyspark.sql import DataFrame
 
 from ...engine.choose import stage
 from ...engine.ingest import Report, read_blocks
+from ...engine.mapped.parquet import Columns
 from ...errors import InputError
 from ...memory import MemoryRows
 from ...model.decoding import Decoder
@@ -90,7 +91,16 @@ class SparkSource:
         if key:
             columns.field(self.df, key)
         named = [part.alias(name) for name, part in parts.items() if part is not None]
-        return partial(stage, self.df.select(named))
+        stored = self._stored(features, weight) if tag is None else None
+        return partial(stage, self.df.select(named), stored=stored)
+
+    def _stored(self, features: Features, weight: str | None) -> Columns | None:
+        if isinstance(features, Symbols) or features.categorical:
+            return None
+        names = [each.name for each in columns.fields(self.df, features.columns)]
+        weight = weight and columns.field(self.df, weight).name
+        used = self.df.select([columns.quoted(x) for x in dict.fromkeys([*names, weight]) if x])
+        return Columns(used, names, features.vector is not None, weight)
 
 
 class MemorySource:

@@ -236,7 +236,12 @@ def test_the_architecture_page_adds_a_distance_and_an_algorithm_to_the_commands(
     (package / "ml/farthest.py").write_text(algorithm)
     for file, table, entries, imports in [
         ("ml/registry.py", "ESTIMATORS", '"farthest": Farthest', "from .farthest import *"),
-        ("__init__.py", "_MODULES", '"Farthest": "farthest", "FarthestModel": "farthest"', ""),
+        (
+            "__init__.py",
+            "_MODULES",
+            '"Farthest": "ml.farthest", "FarthestModel": "ml.farthest"',
+            "",
+        ),
     ]:
         source = (package / file).read_text()
         listed = re.sub(rf"(?m)^{table}\b.*\{{$", rf"{imports}\n\g<0>{entries},", source)

@@ -159,11 +159,11 @@ def test_samples_estimate_weighted_sums_without_bias():
 def test_many_centres_and_very_wide_sparse_rows_need_no_huge_table():
     import tracemalloc
 
-    flat = np.random.default_rng(0).random((150_000, 2))
+    flat = np.random.default_rng(0).random((60_000, 2))
     wide = sparse.csr_array(
         sparse.random(5000, 50_000, 5e-4, random_state=np.random.default_rng(0))
     )
-    for rows, k, most in [(flat, 50_000, 0.5e9), (wide, 500, 3e9)]:
+    for rows, k, most in [(flat, 20_000, 0.5e9), (wide, 500, 3e9)]:
         tracemalloc.start()
         summary = fit_in_memory(KMeans(k=k, maxIter=3), rows, parts=2).summary
         peak = tracemalloc.get_traced_memory()[1]

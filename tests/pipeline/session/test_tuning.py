@@ -10,8 +10,8 @@ from kmeans_spark.pipeline.session import tuning
 
 WORKERS = """
 import os, sys
-from kmeans_spark.pipeline.session import session
-from kmeans_spark.pipeline.settings import SessionSettings
+from kmeans_spark.pipeline.session.start import session
+from kmeans_spark.pipeline.config.settings import SessionSettings
 
 def seen(_):
     return f"{os.getppid()} {'kmeans_spark.ml.estimators.kmeans' in sys.modules}"

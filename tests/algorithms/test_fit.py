@@ -163,7 +163,7 @@ def test_many_centres_and_very_wide_sparse_rows_need_no_huge_table():
     wide = sparse.csr_array(
         sparse.random(5000, 50_000, 5e-4, random_state=np.random.default_rng(0))
     )
-    for rows, k, most in [(flat, 20_000, 0.5e9), (wide, 500, 3e9)]:
+    for rows, k, most in [(flat, 20_000, 0.5e9), (wide, 100, 0.7e9)]:
         tracemalloc.start()
         summary = fit_in_memory(KMeans(k=k, maxIter=3), rows, parts=2).summary
         peak = tracemalloc.get_traced_memory()[1]

@@ -136,7 +136,8 @@ class MemorySource:
             parts["weight"] = table.numbers(weight).astype(float)
         if key:
             table[key]
-        batch = pa.record_batch({name: part for name, part in parts.items() if part is not None})
+        given = {name: part for name, part in parts.items() if part is not None}
+        batch = pa.RecordBatch.from_pydict(given)
 
         def staged(decoder: Decoder, small_bytes: int) -> tuple[Rows, Report]:
             report = Report()

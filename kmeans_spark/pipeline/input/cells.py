@@ -89,7 +89,7 @@ def may_be_thousands(cells: pa.Array, mark: str) -> np.ndarray:
 
 
 def count_true(mask: pa.Array) -> int:
-    """Not the array's `true_count`, which crashes pyarrow 15 on the result of a match."""
+    """Not the array's `true_count`, which crashes pyarrow 15 on a computed mask."""
     return pc.sum(mask, min_count=0).as_py()
 
 

@@ -120,7 +120,7 @@ class Tally:
             lists, structs = count_vectors(cells)
             self.vectors += lists + structs
             self.marks |= {"struct"} if structs else set()
-        if either.true_count:
+        if text.count_true(either):
             cells = cells.filter(either)
             point, comma = (text.numbers(cells, mark) for mark in ".,")
             self.add_numbers(pc.coalesce(point, comma), markers)

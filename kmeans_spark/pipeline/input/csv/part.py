@@ -98,7 +98,7 @@ class Part:
                 for label in labels.drop_null().unique().to_pylist()
             ]
         for group, rows in groups:
-            group.rows += rows.true_count
+            group.rows += cells.count_true(rows)
             for name, column in zip(self.names, records.columns, strict=True):
                 chosen = column.filter(rows) if rows.false_count else column
                 group.tally(name).add_text(chosen, self.settings.missing_values)

@@ -74,8 +74,8 @@ def nearest_labels(
 
 def _int8_pays(n: int, k: int, d: int) -> bool:
     """Rounding the rows and the centres is repaid only by a large product."""
-    least = 128 if BYTE_PRODUCT == "avx2" and k < 1000 else 24  # AVX2's is half as fast as VNNI.
-    return bool(BYTE_PRODUCT) and d >= least and k >= 96 and n >= 512
+    least = 10_000 if BYTE_PRODUCT == "avx2" else 0  # AVX2's product is the slowest.
+    return bool(BYTE_PRODUCT) and d >= 24 and k >= 96 and k * d >= least and n >= 512
 
 
 def _tree_pays(k: int, d: int, reused: bool) -> bool:

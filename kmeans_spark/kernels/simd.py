@@ -23,9 +23,12 @@ from .jit import Array, inlined
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # Rows a tile: six vectors of this length, and one of operands, must fit in the registers.
 TILE = 64 if "+avx512f" in _FEATURES else 16
-# The best way to `dot_bytes` that this processor has, if any.
-BYTE_PRODUCT = next((x for x in ("avx512vnni", "avxvnni", "avx2") if f"+{x}" in _FEATURES), None)
-UNSIGNED_BITS = 7 if BYTE_PRODUCT == "avx2" else 8  # AVX2's sums of two products would saturate.
+# The best way to `dot_bytes` that this processor has, if any. "dotprod" is ARM's.
+_PRODUCTS = ("avx512vnni", "avxvnni", "avx2", "dotprod")
+BYTE_PRODUCT = next((name for name in _PRODUCTS if f"+{name}" in _FEATURES), None)
+# AVX2's sums of two products would saturate, and ARM takes both bytes as signed.
+UNSIGNED_BITS = 7 if BYTE_PRODUCT in ("avx2", "dotprod") else 8
+HALF_SUMS = BYTE_PRODUCT == "avx2"  # whether `dot_halves` is the faster way
 # Columns a step when walking along one row. Fixed, so that sums round alike on every machine.
 STEP = 8
 
@@ -123,11 +126,11 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     return Vector(array.dtype, count.literal_value)(array, types.intp, count), emit
 
 
-@vector_op(lambda _: Vector(types.float64, STEP))
-def load_wide(builder: Any, array: Any, offset: Any, available: Any) -> Any:
-    """STEP elements as float64. Those past `available` are zero and their memory is not read."""
+@vector_op(lambda array: Vector(array.dtype, STEP))
+def load_some(builder: Any, array: Any, offset: Any, available: Any) -> Any:
+    """STEP elements. Those past `available` are zero and their memory is not read."""
     pointer, index = _pointer(builder, array, offset, STEP), available.type
-    kind, wide = pointer.type.pointee, ir.VectorType(ir.DoubleType(), STEP)
+    kind = pointer.type.pointee
     slot = cgutils.alloca_once(builder, kind)
     with builder.if_else(builder.icmp_signed(">=", available, index(STEP)), True) as (whole, part):
         with whole:
@@ -137,7 +140,24 @@ def load_wide(builder: Any, array: Any, offset: Any, available: Any) -> Any:
             mask = builder.icmp_signed("<", places, _splat(builder, available, STEP))
             operands = [pointer, _INT(1), mask, kind(None)]
             builder.store(_call(builder, "masked.load", kind, operands, ".p0"), slot)
-    return builder.load(slot) if kind == wide else builder.fpext(builder.load(slot), wide)
+    return builder.load(slot)
+
+
+def _converted(builder: Any, vector: Any, element: Any) -> Any:
+    kind = ir.VectorType(element, vector.type.count)
+    convert = builder.fpext if element == ir.DoubleType() else builder.fptrunc
+    return vector if vector.type == kind else convert(vector, kind)
+
+
+@vector_op(lambda vector: Vector(types.float64, vector.count))
+def widened(builder: Any, vector: Any) -> Any:
+    return _converted(builder, vector, ir.DoubleType())
+
+
+@vector_op(lambda array: Vector(array.dtype, STEP))
+def like(builder: Any, array: Any, vector: Any) -> Any:
+    """STEP float64 lanes, rounded to the type of the array's elements."""
+    return _converted(builder, vector, array.type.pointee)
 
 
 @vector_op(lambda _: types.void)
@@ -153,9 +173,7 @@ def prefetch(builder: Any, array: Any, offset: Any) -> None:
 def store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
     """Write the vector at `offset`, rounding float64 lanes into a float32 array."""
     pointer = _pointer(builder, array, offset, vector.type.count)
-    if vector.type != pointer.type.pointee:
-        vector = builder.fptrunc(vector, pointer.type.pointee)
-    builder.store(vector, pointer, align=1)
+    builder.store(_converted(builder, vector, array.type.pointee), pointer, align=1)
 
 
 @intrinsic(prefer_literal=True)
@@ -166,6 +184,12 @@ def splat(_: Any, value: Any, count: Any) -> Any:
         return _splat(builder, args[0], count.literal_value)
 
     return Vector(value, count.literal_value)(value, count), emit
+
+
+@vector_op(lambda array: Vector(array.dtype, TILE))
+def repeated(builder: Any, array: Any, offset: Any) -> Any:
+    """One element, for every row of a tile."""
+    return _splat(builder, builder.load(builder.gep(array, [offset])), TILE)
 
 
 @vector_op()
@@ -209,35 +233,89 @@ def push_byte(builder: Any, packed: Any, vector: Any) -> Any:
 @vector_op()
 def dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
     """In each int32 lane, `sums` plus the dot product of four unsigned and four signed bytes."""
-    kind, parts = sums.type, []
+    return _dot_bytes(builder, unsigned, signed, sums)
+
+
+def _dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
+    kind = sums.type
     if BYTE_PRODUCT is None:
         top = kind([24] * kind.count)
         for byte in range(4):
             a, b = (builder.shl(v, kind([8 * byte] * kind.count)) for v in (unsigned, signed))
             sums = builder.add(sums, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
         return sums
-    size = 16 if BYTE_PRODUCT == "avx512vnni" else 8
-    for at in range(0, kind.count, size):  # The instructions take one register at a time.
-        args = [_shuffle(builder, v, v, [*range(at, at + size)]) for v in (sums, unsigned, signed)]
-        parts.append(_dot_register(builder, *args))
+    if BYTE_PRODUCT == "avx2":
+        pairs = _by_register(builder, _pair_products, unsigned, signed)
+        return builder.add(sums, _by_register(builder, _pair_sums, pairs))
+    return _by_register(builder, _quad_products, sums, unsigned, signed)
+
+
+@vector_op()
+def dot_halves(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
+    """With HALF_SUMS, a cheaper `dot_bytes`: each half of a lane adds two of the products.
+
+    The halves wrap around, so only their final values need fit 16 bits. `joined` ends the sum.
+    """
+    if not HALF_SUMS:
+        return _dot_bytes(builder, unsigned, signed, sums)
+    halves = ir.VectorType(ir.IntType(16), 2 * sums.type.count)
+    pairs = _by_register(builder, _pair_products, unsigned, signed)
+    added = builder.add(builder.bitcast(sums, halves), builder.bitcast(pairs, halves))
+    return builder.bitcast(added, sums.type)
+
+
+@vector_op()
+def joined(builder: Any, sums: Any) -> Any:
+    """What `dot_halves` added up, as int32."""
+    return _by_register(builder, _pair_sums, sums) if HALF_SUMS else sums
+
+
+def _by_register(builder: Any, build: Callable[..., Any], *vectors: Any) -> Any:
+    """Apply an instruction, which takes one register at a time, to longer int32 vectors."""
+    size = {"avx512vnni": 16, "dotprod": 4}.get(BYTE_PRODUCT or "", 8)
+    parts = [
+        build(builder, *(_shuffle(builder, v, v, [*range(at, at + size)]) for v in vectors))
+        for at in range(0, vectors[0].type.count, size)
+    ]
     while len(parts) > 1:
-        joined = list(range(2 * parts[0].type.count))
-        parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], joined)]
+        both = list(range(2 * parts[0].type.count))
+        parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], both)]
     return parts[0]
 
 
-def _dot_register(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    def call(name: str, result: Any, *args: Any) -> Any:
-        kind = ir.FunctionType(result, [arg.type for arg in args])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+def _instruction(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
 
-    words, count = sums.type, sums.type.count
-    if BYTE_PRODUCT != "avx2":
-        return call(f"llvm.x86.avx512.vpdpbusd.{32 * count}", words, sums, unsigned, signed)
-    a, b = (builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * count)) for v in (unsigned, signed))
-    halves = ir.VectorType(ir.IntType(16), 2 * count)
-    pairs = call("llvm.x86.avx2.pmadd.ub.sw", halves, a, b)
-    return builder.add(sums, call("llvm.x86.avx2.pmadd.wd", words, pairs, halves([1] * 2 * count)))
+
+def _split(builder: Any, words: Any, bits: int) -> Any:
+    return builder.bitcast(words, ir.VectorType(ir.IntType(bits), words.type.count * 32 // bits))
+
+
+def _quad_products(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    if BYTE_PRODUCT == "dotprod":
+        operands = (_split(builder, words, 8) for words in (unsigned, signed))
+        return _instruction(builder, "aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *operands)
+    name = f"x86.avx512.vpdpbusd.{32 * sums.type.count}"
+    return _instruction(builder, name, sums.type, sums, unsigned, signed)
+
+
+def _pair_products(builder: Any, unsigned: Any, signed: Any) -> Any:
+    halves = ir.VectorType(ir.IntType(16), 16)
+    operands = (_split(builder, words, 8) for words in (unsigned, signed))
+    pairs = _instruction(builder, "x86.avx2.pmadd.ub.sw", halves, *operands)
+    return builder.bitcast(pairs, unsigned.type)
+
+
+def _pair_sums(builder: Any, words: Any) -> Any:
+    halves = _split(builder, words, 16)
+    return _instruction(builder, "x86.avx2.pmadd.wd", words.type, halves, halves.type([1] * 16))
+
+
+@vector_op()
+def add_words(builder: Any, a: Any, b: Any) -> Any:
+    """The sum of int32 lanes."""
+    return builder.add(a, b)
 
 
 @vector_op(lambda vector: vector.dtype)
@@ -252,15 +330,21 @@ def total(builder: Any, vector: Any) -> Any:
 @vector_op(lambda _: types.void)
 def transpose(builder: Any, square: Any, tile: Any, offset: Any) -> None:
     """Write the columns of a STEP x STEP square as rows of the tile, from `offset`."""
-    index, zipped = offset.type, [lane for i in range(STEP) for lane in (i, STEP + i)]
+    index = offset.type
     starts = (_pointer(builder, square, index(i * STEP), STEP) for i in range(STEP))
     rows = [builder.load(start, align=1) for start in starts]
-    for _round in range(STEP.bit_length() - 1):  # Three perfect shuffles transpose 8 x 8.
+    for _round in range(2):  # Two perfect shuffles transpose each 4 x 4 quarter.
         rows = [
-            _shuffle(builder, rows[i], rows[i + STEP // 2], places)
-            for i in range(STEP // 2)
-            for places in (zipped[:STEP], zipped[STEP:])
+            _shuffle(builder, rows[half + i], rows[half + i + 2], places)
+            for half in (0, 4)
+            for i in (0, 1)
+            for places in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
         ]
+    rows = [  # Only this exchange of two quarters crosses the halves of a register, which is slow.
+        _shuffle(builder, rows[i], rows[i + 4], places)
+        for places in ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
+        for i in range(4)
+    ]
     for i, row in enumerate(rows):
         at = builder.add(offset, index(i * TILE))
         builder.store(row, _pointer(builder, tile, at, STEP), align=1)
@@ -281,6 +365,12 @@ _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+
+
+@inlined
+def load_wide(array: Array, offset: int, available: int) -> Any:
+    """`load_some`, as float64."""
+    return widened(load_some(array, offset, available))
 
 
 @inlined

@@ -101,21 +101,39 @@ def exact_cost(rows: Array, i: int, centres: Centres, c: int) -> float:
 @inlined
 def fill_tile(rows: Array, picked: Array, count: int, centres: Centres, scratch: Scratch) -> None:
     """Move, scale, round and transpose the first `count` picked rows."""
-    d = rows.shape[1]
-    scale = splat(centres.scale, STEP)
+    d, wide = rows.shape[1], splat(centres.scale, STEP)
+    scale = simd.like(rows, wide)
+    scale = scale * (scale / scale)  # NaN if out of float32's range, which leaves all to float64
     for first in range(0, count, STEP):
+        a, b = _starts(picked, first, count, d), _starts(picked, first + STEP // 2, count, d)
+        starts = a + b
         for j in range(0, d, STEP):
+            # Float32 rows stay so. What rounding takes from the origin is less than any row's
+            # distance from it, and is subtracted afterwards.
             origin = load(centres.origin, j, STEP)
+            near = simd.like(rows, origin)
+            rest = simd.like(rows, (simd.widened(near) - origin) * wide)
             for r in range(STEP):
-                simd.prefetch(rows, picked[min(first + r + STEP, count - 1)] * d + j)
-                values = simd.load_wide(rows, picked[min(first + r, count - 1)] * d + j, d - j)
-                store(scratch.square, r * STEP, (values - origin) * scale)
+                values = simd.load_some(rows, starts[r] + j, d - j)
+                store(scratch.square, r * STEP, multiply_add(values - near, scale, rest))
             simd.transpose(scratch.square, scratch.tile, j * TILE + first)
-    norms = lanes(0)
-    for j in range(d):
-        z = load(scratch.tile, j * TILE, TILE)
-        norms = multiply_add(z, z, norms)
-    store(scratch.found, NORM * TILE, norms)
+    even, odd = lanes(0), lanes(0)  # two sums, so that neither waits for the other
+    for j in range(0, d, 2):
+        x, y = load(scratch.tile, j * TILE, TILE), load(scratch.tile, (j + 1) * TILE, TILE)
+        even, odd = multiply_add(x, x, even), multiply_add(y, y, odd)
+    store(scratch.found, NORM * TILE, even + odd)
+
+
+@inlined
+def _starts(picked: Array, first: int, count: int, d: int) -> tuple[int, int, int, int]:
+    """Where four picked rows begin. The last row stands in for any beyond it."""
+    at, last = np.uint64(first), np.uint64(count - 1)
+    return (
+        picked[min(at, last)] * d,
+        picked[min(at + np.uint64(1), last)] * d,
+        picked[min(at + np.uint64(2), last)] * d,
+        picked[min(at + np.uint64(3), last)] * d,
+    )
 
 
 @inlined
@@ -141,11 +159,11 @@ def keep_panel(scratch: Scratch, at: int, scores: Any) -> None:
     """Store a panel's scores, and merge them into the best two."""
     found = scratch.found
     best, second = load(found, BEST * TILE, TILE), load(found, SECOND * TILE, TILE)
-    place = load(found, PLACE * TILE, TILE)
+    place, first = load(found, PLACE * TILE, TILE), lanes(at)
     for c in range(PANEL):
         score = scores[c]
         store(scratch.scores, (at + c) * TILE, score)
-        place = where_less(score, best, lanes(at + c), place)
+        place = where_less(score, best, first + lanes(c), place)
         second = smaller(larger(score, best), second)
         best = smaller(score, best)
     store(found, BEST * TILE, best)
@@ -159,7 +177,7 @@ def pool_panel(scratch: Scratch, at: int, scores: Any) -> None:
     found, lowest = scratch.found, scores[0]
     for c in range(1, PANEL):
         lowest = smaller(scores[c], lowest)
-    store(scratch.scores, at // PANEL * TILE, lowest)
+    store(scratch.scores, np.uint32(at) // np.uint32(PANEL) * TILE, lowest)
     best, place = load(found, BEST * TILE, TILE), load(found, PLACE * TILE, TILE)
     store(found, BEST * TILE, smaller(lowest, best))
     store(found, SECOND * TILE, lanes(-np.inf))
@@ -188,7 +206,7 @@ def multiply(factors: Array, norms: Array, count: int, scratch: Scratch) -> None
 @inlined
 def relative_error(d: int) -> float:
     """The g of this module's bound, with room for evaluating the bound itself in float32."""
-    return (d + 16) * 2.0**-23
+    return (d + 24) * 2.0**-23
 
 
 @inlined

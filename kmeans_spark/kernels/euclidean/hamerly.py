@@ -22,7 +22,7 @@ from .sums import NO_SUMS, Sums, add_up
 
 # A partial scan may use up only this share of a row's gap, which has to last for later passes.
 _SPEND = 0.5
-_EXACT_PRICE = 30  # one exact distance costs what the 8-bit filter saves on this many centres
+_EXACT_PRICE = 24  # one exact distance costs what the 8-bit filter saves on this many centres
 
 
 class _Levels(NamedTuple):
@@ -75,7 +75,7 @@ def nearest(
 def _sweep(rows: Array, search: Search, levels: _Levels, sums: Sums) -> int:
     centres, bounds = search.centres, search.bounds
     done, scanned = 0, 0
-    credit = TILE * len(search.int8.words)  # what the 8-bit filter has saved, less what it has cost
+    credit = TILE * len(search.int8.steps)  # what the 8-bit filter has saved, less what it has cost
     while True:
         if len(levels.length) == 2:
             done, level = _queue_all_or_none(done, rows, bounds, levels)

@@ -88,6 +88,23 @@ def test_sums_are_the_same_to_the_bit_whatever_was_skipped(pruning, seed, n, d, 
         centres = centres + random.normal(0, step, (k, d))
 
 
+@pytest.mark.parametrize("d", [31, 64, 65, 200])
+def test_labels_stay_exact_at_the_largest_products_of_bytes(d):
+    """Rows that are centres, or their opposites, with all values of one size or with one spike."""
+    random = np.random.default_rng(d)
+    signs = random.choice([-1.0, 1.0], (30, d))
+    signs[:3], signs[3:9, 2:] = [[1], [-1], [0.9]], 0
+    centres = np.concatenate([signs, -signs, np.zeros((70, d))])[random.permutation(130)]
+    rows = np.concatenate([centres, centres + random.normal(0, 0.02, centres.shape)])
+    assert_nearest(nearest_labels(rows, centres, {}, "int8"), rows, centres)
+
+
+def test_float32_rows_get_exact_labels_beside_centres_beyond_their_range():
+    rows = np.random.default_rng(0).normal(size=(200, 5)).astype(np.float32) * np.float32(1e37)
+    centres = np.concatenate([rows[:20], np.full((1, 5), 1e58)])
+    assert_nearest(nearest_labels(rows, centres, {}), rows, centres)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_sparse_rows_get_the_labels_of_dense_ones(kind):
     random = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -12,7 +13,8 @@ from .cached import Cached
 from .ingest import Report
 from .mapped import parquet
 from .mapped.staging import Staged, passes_are_local
-from .spark_compat import allows_scratch_files, is_remote
+from .remote import Remote
+from .spark_compat import allows_scratch_files, is_remote, session_setting
 
 SCRATCH_FILES = "spark.kmeans.scratchFiles"
 
@@ -25,14 +27,20 @@ def stage(
     Rows of at most `small_bytes` may come to the driver with the job that reads them. `stored` are
     the columns that `df` is made of, if it only puts them together.
     """
-    if stored and _files_can_serve(df) and passes_are_local(df):
-        found = parquet.stage(stored, df.schema["features"].dataType, decoder)
-        if found:
+    engine: Callable[..., Staged | Cached] = Cached
+    scan = None
+    if _files_can_serve(df):
+        engine = partial(Remote if is_remote(df) else Staged, small_bytes=small_bytes)
+        if stored and not is_remote(df):
+            scan = parquet.Scan.of(stored, df.schema["features"].dataType)
+    if scan and passes_are_local(df):
+        if found := scan.in_threads(decoder):
             return found
-    engine = partial(Staged, small_bytes=small_bytes) if _files_can_serve(df) else Cached
-    held = engine(df, decoder)
+        scan = None
+    held = engine(df, decoder, scan=scan) if scan else engine(df, decoder)
     try:
-        if parts := held.load():
+        parts = held.load()
+        if parts or (scan and not scan.is_whole(held.report)):
             held.close()
             held = engine(df, decoder, parts)
             held.load()
@@ -43,6 +51,5 @@ def stage(
 
 
 def _files_can_serve(df: DataFrame) -> bool:
-    if is_remote(df) or str(df.sparkSession.conf.get(SCRATCH_FILES, None)).lower() == "false":
-        return False
-    return allows_scratch_files(df.sparkSession.sparkContext)
+    spark = df.sparkSession
+    return session_setting(spark, SCRATCH_FILES).lower() != "false" and allows_scratch_files(spark)

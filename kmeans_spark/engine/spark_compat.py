@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
@@ -22,6 +23,7 @@ _FENCE = "__kmeans_fence"
 _PASSING = [
     f"execution.{x}" for x in ("WholeStageCodegenExec", "ColumnarToRowExec", "InputAdapter")
 ]
+_AGAINST_FILES = "spark.io.encryption.enabled", "spark.executor.pyspark.memory"
 _PROJECT, _ATTRIBUTE = "execution.ProjectExec", "catalyst.expressions.AttributeReference"
 _SCAN, _PARQUET = "execution.FileSourceScanExec", "execution.datasources.parquet.ParquetFileFormat"
 
@@ -29,6 +31,14 @@ _SCAN, _PARQUET = "execution.FileSourceScanExec", "execution.datasources.parquet
 def is_remote(thing: DataFrame | SparkSession) -> bool:
     """Whether it belongs to Spark Connect, which has no RDD, no SparkContext and no JVM."""
     return type(thing).__module__.startswith("pyspark.sql.connect")
+
+
+def session_setting(spark: SparkSession, key: str) -> str:
+    """Its value, or "" if it is unset. A serverless Spark refuses to read most settings."""
+    try:
+        return spark.conf.get(key, None) or ""
+    except PySparkException:
+        return ""
 
 
 def is_local(master: str) -> bool:
@@ -48,10 +58,14 @@ def executors_alive(context: Any) -> int:
     return context._jsc.sc().getExecutorMemoryStatus().size() - (not is_local(context.master))
 
 
-def allows_scratch_files(context: Any) -> bool:
+def allows_scratch_files(spark: SparkSession) -> bool:
     """Spark would not encrypt our files, and its limit on a worker's memory counts mapped ones."""
-    limited = context._conf.contains("spark.executor.pyspark.memory")
-    return not (context._encryption_enabled or limited)
+    read = spark.conf.get if is_remote(spark) else spark.sparkContext._conf.get
+    try:
+        encrypted, limit = (read(key, None) for key in _AGAINST_FILES)
+    except PySparkException:  # A server that will not tell may be encrypting.
+        return False
+    return limit is None and str(encrypted).strip().lower() != "true"
 
 
 def driver_folder(context: Any) -> Path:

@@ -125,7 +125,8 @@ def connect(folder, settings):
     command = [BIN / "spark-submit", "--master", "local[2]"]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     command += flags(settings | LOOPBACK | binding | {"spark.local.dir": folder})
-    with _running([*command, "spark-internal"], folder / "server.log") as wait_for:
+    log = folder / "server.log"
+    with _running([*command, "spark-internal"], log, PYTHONPATH=str(ROOT)) as wait_for:
         wait_for("Spark Connect server started")
         spark = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate()
         try:

@@ -1,8 +1,10 @@
 """A client of a Spark Connect server. Run it in a process of its own: pytest -m connect."""
 
 import os
+import shutil
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,13 +17,13 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans, KMeansModel
-from kmeans_spark.engine.choose import stage
+from kmeans_spark.engine.choose import SCRATCH_FILES, stage
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.data import generated
 from kmeans_spark.model.decoding import Decoder
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
-from tests.support import blobs, fit_in_memory, frame, labels_of, score
+from tests.support import blobs, configured, fit_in_memory, frame, labels_of, score
 
 pytestmark = pytest.mark.connect
 ROWS = blobs(3000, 5, 8, spread=2.0)[0]
@@ -33,13 +35,18 @@ def spark(tmp_path_factory):
     settings = {
         "spark.kmeans.driverBytes": 0,
         "spark.sql.shuffle.partitions": 2,
-        "spark.executorEnv.PYTHONPATH": servers.ROOT,
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
     folder = tmp_path_factory.mktemp("connect")
     with servers.connect(folder, servers.properties("local") | settings) as session:
         yield session
     assert SparkContext._gateway is None
+
+
+@pytest.fixture
+def scratch(spark):
+    """Lists what fits have in the server's scratch space."""
+    return lambda: sorted(Path(spark.conf.get("spark.local.dir")).glob("*/kmeans-*"))
 
 
 @pytest.fixture
@@ -78,16 +85,48 @@ def test_sparse_vectors_stay_sparse_and_bad_rows_are_named(spark):
         assert held.info.sparse and held.aggregate(lambda b, _: b.rows.sum(), None) == 21
 
 
-def test_the_source_is_read_once_and_the_cache_is_released(spark, tmp_path):
+@pytest.mark.parametrize("files", ["true", "false"])
+def test_the_source_is_read_once_and_all_is_released(spark, scratch, tmp_path, files):
     decoder = Decoder(outside=lambda _: (tmp_path / uuid.uuid4().hex).touch())
-    with closing(stage(frame(spark, ROWS), decoder)[0]) as rows:
+    with (
+        configured(spark, {SCRATCH_FILES: files}),
+        closing(stage(frame(spark, ROWS), decoder)[0]) as rows,
+    ):
         doubled = rows.derive(lambda matrix, _: 2 * matrix, None)
         for result_bytes in (0, 1 << 30):
             total = doubled.aggregate(lambda b, _: b.rows.sum(), None, result_bytes=result_bytes)
             assert total == pytest.approx(2 * ROWS.sum())
         assert len(os.listdir(tmp_path)) == 2
-        assert rows._blocks.is_cached and doubled._blocks.is_cached
-    assert not rows._blocks.is_cached and not doubled._blocks.is_cached
+        assert bool(scratch()) == (files == "true")
+        held = [getattr(each, "resent", each)._blocks for each in (rows, doubled)]
+        assert all(each.is_cached for each in held)
+    assert not scratch() and not any(each.is_cached for each in held)
+
+
+def test_state_stays_on_the_workers_and_lost_files_cost_only_time(spark, scratch):
+    def visit(block, _):
+        with block.state(0) as state:
+            state[int] = state.get(int, 0) + 1
+        return np.array([state[int] * len(block), block.rows.sum()])
+
+    with closing(stage(frame(spark, ROWS), Decoder())[0]) as rows:
+        doubled = rows.derive(lambda matrix, _: 2 * matrix, None)
+        seen = [doubled.aggregate(visit, None) for _ in range(2)]
+        shutil.rmtree(next(scratch()[0].iterdir()))
+        seen.append(doubled.aggregate(visit, None))
+    np.testing.assert_allclose(seen, [[times * len(ROWS), 2 * ROWS.sum()] for times in (1, 2, 1)])
+    assert not scratch()
+
+
+def test_a_later_fit_removes_what_a_killed_client_left(spark, scratch):
+    with closing(stage(frame(spark, ROWS), Decoder())[0]):
+        old, recent = (scratch()[0].with_name(f"kmeans-{name}-1") for name in ("old", "recent"))
+    for folder in old, recent:
+        folder.mkdir()
+    os.utime(old, (0, 0))
+    stage(frame(spark, ROWS), Decoder())[0].close()
+    assert scratch() == [recent]
+    recent.rmdir()
 
 
 def test_a_service_without_caching_gives_the_same_model(spark, no_caching):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pyspark import cloudpickle
 
 import kmeans_spark
-from kmeans_spark.engine import cached, partitioning
+from kmeans_spark.engine import frames, partitioning
 from kmeans_spark.engine.failures import explained, portable
 from kmeans_spark.engine.mapped import blockfiles, tasks
 from kmeans_spark.errors import EngineError
@@ -23,9 +23,9 @@ from kmeans_spark.rows import Block
 
 @given(st.lists(st.integers(0, 300), max_size=5), st.integers(1, 200), st.integers(1, 30))
 def test_values_survive_any_batching_of_their_rows(sizes, row_bytes, batch_rows):
-    batches = [cached._cut(i, np.arange(size), row_bytes) for i, size in enumerate(sizes)]
-    table = pa.Table.from_batches(batches or [cached._cut(0, None, 1)[:0]]).combine_chunks()
-    found = list(cached._joined(table.to_batches(batch_rows)))
+    batches = [frames.cut(i, np.arange(size), row_bytes) for i, size in enumerate(sizes)]
+    table = pa.Table.from_batches(batches or [frames.cut(0, None, 1)[:0]]).combine_chunks()
+    found = list(frames.joined(table.to_batches(batch_rows)))
     assert [(tag, value.tolist()) for tag, value in found] == [
         (i, list(range(size))) for i, size in enumerate(sizes)
     ]

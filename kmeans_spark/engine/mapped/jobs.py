@@ -37,22 +37,21 @@ class Jobs:
             levels = partitioning.merge_levels(self.handles.getNumPartitions(), result_bytes)
             for count, width in levels:
                 groups = results.repartitionAndSortWithinPartitions(count, partial(_group, width))
-                results = groups.mapPartitions(partial(_merge_neighbours, merge))
-            outcomes = self._recovered(task, _unchanged(results.collect()))
-        values = [value for i in sorted(outcomes) for value in outcomes[i].values]
-        return reduce(merge, values) if values else None
+                results = groups.mapPartitions(partial(merge_neighbours, merge))
+            outcomes = self._recovered(task, unchanged(results.collect()))
+        return next(iter(merged(outcomes, merge)), None)
 
     def _recovered(self, task: Task, outcomes: Outcomes) -> Outcomes:
         # Retry the tasks that were scheduled off their executor: with free slots, locality holds.
         before = self.handles.getNumPartitions() + 1
-        while 0 < len(lost := _lost(outcomes)) < before:
-            before = len(lost)
-            outcomes |= _run_on(self.handles, task, lost)
+        while 0 < len(missing := lost(outcomes)) < before:
+            before = len(missing)
+            outcomes |= _run_on(self.handles, task, missing)
         for _ in range(TRIES):
             # Zipped with its handle, the rebuild runs on the executor that later passes will use.
-            if lost := _lost(outcomes):
-                outcomes |= _run_on(self.handles.zip(self.source), Repair(self.fit, task), lost)
-        if _lost(outcomes):
+            if missing := lost(outcomes):
+                outcomes |= _run_on(self.handles.zip(self.source), Repair(self.fit, task), missing)
+        if lost(outcomes):
             raise EngineError("Scratch files vanish as they are written: check spark.local.dir.")
         return outcomes
 
@@ -63,32 +62,38 @@ class Jobs:
 
 
 def _run_on(rdd: Any, task: Any, partitions: Iterable[int]) -> Outcomes:
-    return _unchanged(rdd.context.runJob(rdd.mapPartitionsWithIndex(task), list, partitions))
+    return unchanged(rdd.context.runJob(rdd.mapPartitionsWithIndex(task), list, partitions))
 
 
-def _unchanged(outcomes: Sequence[tuple[int, Outcome]]) -> Outcomes:
+def unchanged(outcomes: Sequence[tuple[int, Outcome]]) -> Outcomes:
     if any(outcome.status == "changed" for _, outcome in outcomes):
         raise EngineError(CHANGED)
     return dict(outcomes)
 
 
-def _lost(outcomes: Outcomes) -> list[int]:
+def lost(outcomes: Outcomes) -> list[int]:
     return sorted(index for index, outcome in outcomes.items() if outcome.status == "lost")
+
+
+def merged(outcomes: Outcomes, merge: Merge) -> list[Any]:
+    """All their values as one, if there are any."""
+    values = [value for i in sorted(outcomes) for value in outcomes[i].values]
+    return values and [reduce(merge, values)]
 
 
 def _group(width: int, index: int) -> int:
     return index // width
 
 
-def _merge_neighbours(
+def merge_neighbours(
     merge: Merge, outcomes: Iterable[tuple[int, Outcome]]
 ) -> list[tuple[int, Outcome]]:
     """Failures pass through, and keep their place in order."""
-    merged: list[tuple[int, Outcome]] = []
+    runs: list[tuple[int, Outcome]] = []
     for index, outcome in outcomes:
-        if merged and merged[-1][1].status == outcome.status == "done":
-            values = merged[-1][1].values + outcome.values
-            merged[-1] = (merged[-1][0], Outcome("done", values and [reduce(merge, values)]))
+        if runs and runs[-1][1].status == outcome.status == "done":
+            values = runs[-1][1].values + outcome.values
+            runs[-1] = (runs[-1][0], Outcome("done", values and [reduce(merge, values)]))
         else:
-            merged.append((index, outcome))
-    return merged
+            runs.append((index, outcome))
+    return runs

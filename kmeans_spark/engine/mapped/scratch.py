@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..workers import acknowledge
 from . import blockfiles
 
 _PREFIX = f"kmeans-{uuid.uuid4().hex}-"  # of this driver process
@@ -52,6 +53,7 @@ class Sweep:
 
     def __call__(self, items: Iterable[object] = ()) -> list[tuple[Path, ...]]:
         """Clean this executor, and return its scratch roots, which identify it."""
+        acknowledge()
         for _ in items:  # A worker whose input is left unread exits.
             pass
         roots = tuple(blockfiles.scratch_roots())

@@ -20,6 +20,7 @@ from ..failures import explained, portable
 from ..ingest import Report
 from . import blockfiles, scratch, tasks
 from .jobs import TRIES, Jobs
+from .parquet import Scan
 from .rows import LocalRows, SparkRows
 
 LOCAL_PASSES = "spark.kmeans.localPasses"  # false makes each pass a job in local mode too
@@ -35,8 +36,15 @@ class Staged:
     """A DataFrame's rows in block files. Up to `small_bytes` of them come to the driver instead."""
 
     def __init__(
-        self, df: DataFrame, decoder: Decoder, parts: int | None = None, small_bytes: int = 0
+        self,
+        df: DataFrame,
+        decoder: Decoder,
+        parts: int | None = None,
+        small_bytes: int = 0,
+        scan: Scan | None = None,
     ) -> None:
+        """Given a `scan`, the tasks read its files in place of `df`."""
+        self._scan = scan
         self.report = Report()
         self._df, self._decoder, self._parts, self._small_bytes = df, decoder, parts, small_bytes
         self._context: Any = df.sparkSession.sparkContext
@@ -51,18 +59,23 @@ class Staged:
     def load(self) -> int | None:
         """Stage the rows; or give up, and return how many partitions would serve much better."""
         cores, may_shuffle = partitioning.cores(self._df), not (self._parts or self._local)
-        stage = portable(partial(tasks.stage, fit=self._fit, decoder=self._decoder))
-        df = partitioning.partitioned(self._df, cores, self._parts)
-        staging: Any = df.mapInArrow(stage, "handle binary")
-        with explained(read_before=False):  # An adaptive plan runs its shuffles now.
-            source = staging.rdd.map(tasks.unpack)
+        if self._scan:
+            source = self._scan.in_tasks(self._fit, self._decoder)
+            handles, adaptive = self._scan.in_tasks(self._fit, self._decoder), False
+        else:
+            stage = portable(partial(tasks.stage, fit=self._fit, decoder=self._decoder))
+            df = partitioning.partitioned(self._df, cores, self._parts)
+            staging: Any = df.mapInArrow(stage, "handle binary")
+            with explained(read_before=False):  # An adaptive plan runs its shuffles now.
+                source = staging.rdd.map(tasks.unpack)
+            handles, adaptive = staging.rdd.map(tasks.unpack), spark_compat.is_adaptive(staging)
         count = source.getNumPartitions()
         # An adaptive plan has already run its shuffles, so do not restage it on a size estimate.
-        if may_shuffle and count and not spark_compat.is_adaptive(staging):
+        if may_shuffle and count and not adaptive:
             estimate = spark_compat.estimated_bytes(self._df)
             if parts := partitioning.better_parts(count, cores, estimate):
                 return parts
-        handles = staging.rdd.map(tasks.unpack).persist(StorageLevel.MEMORY_AND_DISK)
+        handles.persist(StorageLevel.MEMORY_AND_DISK)
         self._jobs = Jobs(self._fit, handles, source)
         survey = tasks.Survey(self._fit, scratch.Sweep.now(), self._small_bytes // max(1, count))
         found = self._jobs.run(survey, add_each, partitioning.REPORT_BYTES)

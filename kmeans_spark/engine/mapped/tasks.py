@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from ...memory import BLOCK_BYTES
 from ...rows import mapped
-from ..workers import in_worker, spare_the_collector, unshipped
+from ..workers import acknowledge, in_worker, spare_the_collector, unshipped
 from . import blockfiles
 from .blockfiles import Lost
 from .scratch import Sweep
@@ -43,19 +43,33 @@ class Outcome(NamedTuple):
     values: list[Any]
 
 
-def stage(batches: Iterable[Any], fit: str, decoder: Any) -> Iterator[Any]:
-    """Write a partition's blocks and report; yield its handle as one Arrow row."""
-    import pyarrow as pa
-
+def write_partition(
+    batches: Iterable[Any], fit: str, decoder: Any, roots: Sequence[Path] = ()
+) -> tuple[Handle, Any]:
+    """Write a partition's blocks and report; return its handle, and that report."""
     from ..ingest import Report, read_blocks
 
     name, report = uuid.uuid4().hex, Report()
-    folder = blockfiles.fit_folder(fit, name)
+    folder = blockfiles.fit_folder(fit, name, roots)
     count = blockfiles.write_blocks(folder, read_blocks(batches, decoder, report))
     blockfiles.write(folder / "report", report)
-    handle = Handle(name, count, report.fingerprint)
+    return Handle(name, count, report.fingerprint), report
+
+
+def stage(batches: Iterable[Any], fit: str, decoder: Any) -> Iterator[Any]:
+    """Stage what Spark sends; yield the handle as one Arrow row."""
+    import pyarrow as pa
+
+    handle, _ = write_partition(batches, fit, decoder)
     yield pa.record_batch([[pickle.dumps(handle)]], ["handle"])
     spare_the_collector()
+
+
+def stage_groups(groups: Sequence[Any], reader: Any, fit: str, decoder: Any) -> Handle:
+    """Stage some row groups of Parquet files."""
+    from .row_groups import Group
+
+    return write_partition(reader.batches([Group(*each) for each in groups]), fit, decoder)[0]
 
 
 def unpack(row: Any) -> Handle:
@@ -118,6 +132,7 @@ class Task:
     fingerprints: Sequence[tuple[int, int]] | None
 
     def __call__(self, index: int, handles: Iterable[Handle]) -> list[tuple[int, Outcome]]:
+        acknowledge()
         (handle,) = handles
         # A lost executor's partitions are staged again without any reported miss.
         if self.fingerprints and handle.fingerprint != self.fingerprints[index]:

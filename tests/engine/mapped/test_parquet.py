@@ -11,6 +11,7 @@ from kmeans_spark.engine import spark_compat
 from kmeans_spark.engine.mapped import parquet
 from kmeans_spark.engine.mapped.staging import LOCAL_PASSES
 from kmeans_spark.ml.data.training import training
+from tests.support import configured
 
 ROWS = 600
 XY = {"featuresCols": ["x", "y"]}
@@ -41,8 +42,10 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def read_here(spark, monkeypatch):
     """Whether a frame is read without the JVM. Either way, it must give Spark's rows."""
-    results, stage = [], parquet.stage
-    monkeypatch.setattr(parquet, "stage", lambda *a: results.append(stage(*a)) or results[-1])
+    results, is_whole = [], parquet.Scan.is_whole
+    monkeypatch.setattr(
+        parquet.Scan, "is_whole", lambda *a: results.append(is_whole(*a)) or results[-1]
+    )
 
     def seen(df, options):
         with training(df, KMeans(handleInvalid="skip", **options)) as data:
@@ -51,11 +54,9 @@ def read_here(spark, monkeypatch):
     def check(df, options=XY):
         results.clear()
         ours = seen(df, options)
-        spark.conf.set(LOCAL_PASSES, "false")
-        try:
+        with monkeypatch.context() as patch:
+            patch.setattr(parquet.Scan, "of", lambda *_: None)
             assert ours == seen(df, options)
-        finally:
-            spark.conf.unset(LOCAL_PASSES)
         assert not list(spark_compat.driver_folder(spark.sparkContext).glob("kmeans-*"))
         return any(results)
 
@@ -90,14 +91,12 @@ def test_only_a_bare_scan_is_read_here(spark, folder, read_here, change, here):
     assert read_here(change(spark.read.parquet(folder))) == here
 
 
+@pytest.mark.parametrize("local", ["true", "false"])
 def test_a_file_in_several_splits_or_named_twice_has_its_rows_as_often_as_in_spark(
-    spark, folder, read_here
+    spark, folder, read_here, local
 ):
-    spark.conf.set("spark.sql.files.maxPartitionBytes", 20_000)
-    try:
+    with configured(spark, {"spark.sql.files.maxPartitionBytes": 20_000, LOCAL_PASSES: local}):
         assert read_here(spark.read.parquet(*[f"{folder}/day=1/0.parquet"] * 2))
-    finally:
-        spark.conf.unset("spark.sql.files.maxPartitionBytes")
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -115,12 +114,13 @@ def test_a_column_that_a_file_lacks_is_left_to_spark(spark, tmp_path, read_here)
     assert not read_here(spark.read.schema("x double, y double").parquet(str(tmp_path)))
 
 
-def test_a_damaged_page_fails_as_it_does_in_spark(spark, tmp_path):
+@pytest.mark.parametrize("local", ["true", "false"])
+def test_a_damaged_page_fails_as_it_does_in_spark(spark, tmp_path, local):
     df = spark.range(2000, numPartitions=1).selectExpr("rand(1) x", "rand(2) y")
     df.write.parquet(str(tmp_path / "t"), compression="none")
     (file,) = (tmp_path / "t").glob("*.parquet")
     df, content = spark.read.parquet(str(tmp_path / "t")), bytearray(file.read_bytes())
     content[5000] ^= 1
     file.write_bytes(content)
-    with pytest.raises(Exception, match="Checksum"):
+    with configured(spark, {LOCAL_PASSES: local}), pytest.raises(Exception, match="Checksum"):
         KMeans(**XY).fit(df)

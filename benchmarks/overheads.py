@@ -17,6 +17,7 @@ from sklearn.datasets import load_iris
 from kmeans_spark import KMeans
 from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.distances import Euclidean
+from kmeans_spark.engine.mapped.staging import LOCAL_PASSES
 from kmeans_spark.ml.data.training import DRIVER_BYTES, training
 
 from .speed import FIXED
@@ -32,12 +33,12 @@ builder.getOrCreate().stop()
 def job_overhead(spark):
     """Milliseconds an iteration, on rows too few to matter."""
     spark.conf.set(DRIVER_BYTES, 0)
+    spark.conf.set(LOCAL_PASSES, "false")
     start = generate("tall", 4000)[:20].astype(float)
     with training(spark.read.parquet(parquet("tall", rows=4000)), KMeans()) as data:
         passes = [
             timed(lambda: lloyd(data.rows, Euclidean(), [start], Stop(9, 0))) for _ in range(12)
         ]
-    spark.conf.unset(DRIVER_BYTES)
     return 1000 * statistics.median(t / (len(runs[0].history) + 1) for t, runs in passes)
 
 
@@ -122,15 +123,11 @@ def command():
 
 def main():
     print_header("what", "measured")
-    for tuned, label in [(True, "with `conf/local.conf`"), (False, "in a default session")]:
-        # A session's settings stay in its JVM, so the default is set back by name.
-        default = {} if tuned else {"spark.python.unix.domain.socket.enabled": "false"}
-        spark = session(tuned, **default)
-        if tuned:
-            scaling(spark)
-            small_table(spark)
-        print_row(f"an iteration's overhead {label}", f"{job_overhead(spark):.0f} ms")
-        spark.stop()
+    spark = session()
+    scaling(spark)
+    small_table(spark)
+    print_row("an iteration's overhead, if it is a job", f"{job_overhead(spark):.0f} ms")
+    spark.stop()
     command()
 
 

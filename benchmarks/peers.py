@@ -1,7 +1,8 @@
-"""MLlib, scikit-learn and FAISS, each at its best. Every function returns a `Fit`."""
+"""The peers, each at its best. Every timing is returned as a `Fit`."""
 
 import json
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -33,26 +34,36 @@ def kept(key, reuse, measure, *arguments):
     return Fit(**json.loads(path.read_text()))
 
 
-def mllib(spark, path, rows, k):
-    """Parquet to model: read, cache, and fit with whichever solver is faster on a trial."""
+def faster_solver(spark, path, k):
+    """Of MLlib's two, by a trial that is made once for each input."""
     from pyspark.ml.clustering import KMeans
 
-    # Its block solver fails when repeated rows leave it fewer than k starting centres.
-    trial = as_vectors(spark.read.parquet(path)).sample(0.05, seed=1).distinct().coalesce(2).cache()
+    choice = Path(f"{path}.solver")
+    if not choice.exists():
+        # Its block solver fails when repeated rows leave it fewer than k starting centres.
+        some = as_vectors(spark.read.parquet(path)).sample(0.05, seed=1)
+        trial = some.distinct().coalesce(2).cache()
 
-    def tried(solver):
-        estimator = KMeans(k=k, solver=solver, initMode="random", maxIter=5, tol=0, seed=1)
-        return timed(lambda: estimator.fit(trial), 2)[0]
+        def tried(solver):
+            estimator = KMeans(k=k, solver=solver, initMode="random", maxIter=3, tol=0, seed=1)
+            return timed(lambda: estimator.fit(trial), 2)[0]
 
-    solver = min(["row", "block"], key=tried)
-    trial.unpersist(blocking=True)
+        choice.write_text(min(["row", "block"], key=tried))
+        trial.unpersist(blocking=True)
+    return choice.read_text()
+
+
+def mllib(spark, path, rows, k):
+    """Parquet to model: read, cache, and fit with its faster solver."""
+    from pyspark.ml.clustering import KMeans
+
+    solver = faster_solver(spark, path, k)
     df = as_vectors(spark.read.parquet(path)).cache()
     loading = timed(df.count)[0]
     estimator = KMeans(k=k, solver=solver, maxIter=ITERATIONS, tol=0, seed=1)
     seconds, model = timed(lambda: estimator.fit(df))
     df.unpersist(blocking=True)
-    note = f"{solver} solver, {loading:.1f} s to cache"
-    return Fit.of(loading + seconds, model.summary.numIter, rows, model.clusterCenters(), note)
+    return Fit.of(loading + seconds, model.summary.numIter, rows, model.clusterCenters(), solver)
 
 
 def sklearn_default(path, rows, k):
@@ -65,7 +76,17 @@ def sklearn_default(path, rows, k):
 def sklearn_from(rows, centres, repeats):
     from sklearn.cluster import KMeans
 
-    estimator = KMeans(len(centres), init=centres, n_init=1, max_iter=ITERATIONS, tol=0)
+    return _iterated(KMeans, rows, centres, repeats)
+
+
+def intel_from(rows, centres, repeats):
+    from sklearnex.cluster import KMeans
+
+    return _iterated(KMeans, rows, centres.astype(rows.dtype), repeats)
+
+
+def _iterated(kind, rows, centres, repeats):
+    estimator = kind(len(centres), init=centres, n_init=1, max_iter=ITERATIONS, tol=0)
     seconds, model = timed(lambda: estimator.fit(rows), repeats)
     return Fit.of(seconds, model.n_iter_, rows, model.cluster_centers_)
 

@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from scipy import sparse
 ROOT = Path(__file__).parents[1]
 WORK = ROOT / "benchmarks" / ".work"  # generated inputs and kept results
 PUBLIC = Path(os.environ.get("KMEANS_DATA", ROOT.parent / "shared" / "data"))
+SEED = int(os.environ.get("KMEANS_SEED", 1))  # of the drawn workloads
+# All that the sessions set. MLlib needs the heap for its cache.
+MEMORY = {"spark.driver.memory": "10g", "spark.executor.memory": "6g"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,15 @@ class Workload:
     source: str | None = None  # a public data set
 
 
+def drawn(number):
+    """A shape that nobody chose, of 20 to 60 million values."""
+    random = np.random.default_rng([SEED, number])
+    width, k = (int(np.exp(random.uniform(*np.log(ends)))) for ends in ((4, 256), (8, 500)))
+    rows = int(round(random.uniform(2e7, 6e7) / width, -3))
+    layout = "columns" if width <= 50 and random.random() < 0.5 else "array"
+    return Workload(rows, width, k, round(random.uniform(3, 8) / width**0.5, 2), layout)
+
+
 WORKLOADS = {
     "tall": Workload(5_000_000, 16, 20),
     "mid": Workload(1_000_000, 64, 100, 0.5),
@@ -34,6 +47,7 @@ WORKLOADS = {
     "table": Workload(2_000_000, 30, 10, layout="columns"),
     "text": Workload(200_000, 50_000, 50, layout="sparse"),
     "manyk": Workload(500_000, 32, 5000),
+    **{f"drawn{SEED}{letter}": drawn(number) for number, letter in enumerate("ab")},
     "kdd": Workload(494_021, 35, 50, layout="columns", source="kddcup99_10pct"),
     "mnist": Workload(5000, 784, 50, source="mnist_5k"),
     "birch1": Workload(100_000, 2, 100, layout="columns", source="birch1"),
@@ -135,20 +149,22 @@ def as_vectors(df):
     return df
 
 
-def session(tuned=True, **settings):
-    """Local Spark on all cores, with conf/local.conf unless `tuned` is off."""
+def session(**settings):
+    """Local Spark on all cores, with its defaults."""
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    builder = SparkSession.builder.master("local[*]")
-    for line in (ROOT / "conf" / "local.conf").read_text().splitlines() if tuned else []:
-        if line.strip() and not line.startswith("#"):
-            builder = builder.config(*line.split(None, 1))
     quiet = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
-    local = {"spark.driver.host": "127.0.0.1", "spark.driver.memory": "10g"}
-    spark = builder.config(map=quiet | local | settings).getOrCreate()
+    builder = SparkSession.builder.master("local[*]").config("spark.driver.host", "127.0.0.1")
+    with one_blas_thread():
+        spark = builder.config(map=quiet | MEMORY | settings).getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")
     return spark
+
+
+def one_blas_thread():
+    """For starting a JVM: MLlib is fastest if each of its tasks has one."""
+    return mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1")
 
 
 def timed(function, repeats=1):

@@ -37,5 +37,6 @@ def spare_the_collector() -> None:
 
 def in_worker(function: Callable[[Any], Any], argument: Any) -> Any:
     result = function(argument)
+    acknowledge()
     spare_the_collector()
     return result

@@ -27,4 +27,4 @@ def test_the_command_works_when_installed_from_a_wheel_outside_the_checkout(tmp_
     subprocess.run([site / "bin/kmeans-spark", *words], cwd=tmp_path, env=environment, check=True)
     assert json.loads((tmp_path / "out/summary.json").read_text())["rows_used"] == 342
     assert (tmp_path / "out/report.html").exists()
-    assert list(site.glob("kmeans_spark/kernels/__pycache__/*.nbi")), "another copy ran"
+    assert list(site.glob("kmeans_spark/kernels/__pycache__/*/*.nbc")), "another copy ran"

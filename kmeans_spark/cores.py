@@ -64,5 +64,6 @@ class _SerialBlas:
 
 
 serial_blas = cache(_SerialBlas)
-os.register_at_fork(after_in_child=pool.cache_clear)  # A child has none of its parent's threads.
-os.register_at_fork(after_in_child=serial_blas.cache_clear)
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.cache_clear)

@@ -41,7 +41,9 @@ _SOURCE_GONE = "REFRESH TABLE"  # Spark's advice when a file that it listed is n
 
 
 def missing_package(text: str) -> str | None:
-    """The message for a worker's failure to import, if that is what the text reports."""
+    """The message for a worker's failure to import, or Arrow's to start, if the text has one."""
+    if "java.nio.DirectByteBuffer.<init>(long, int) not available" in text:
+        return "Spark 3.5's Arrow does not run on Java 21 or later. Use Java 17, or Spark 4."
     found = re.search(r"ModuleNotFoundError: No module named '(\w+)", text)
     return _MISSING.format(found[1]) if found else None
 

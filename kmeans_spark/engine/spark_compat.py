@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import StructField
+from pyspark.sql.types import StructField, StructType
 
 from .failures import portable
 from .workers import in_worker
@@ -71,6 +71,13 @@ def allows_scratch_files(spark: SparkSession) -> bool:
 def driver_folder(context: Any) -> Path:
     """The driver's own folder under `spark.local.dir`, which Spark removes when it ends."""
     return Path(context._temp_dir)
+
+
+def set_table_schema(spark: Any, database: str, table: str, schema: StructType) -> None:
+    """SQL can only add columns to a table of plain files."""
+    catalogue = spark._jsparkSession.sharedState().externalCatalog()
+    columns = spark._jvm.org.apache.spark.sql.types.DataType.fromJson(schema.json())
+    catalogue.alterTableDataSchema(database, table, columns)
 
 
 def local_parquet_files(df: DataFrame) -> list[tuple[Path, int]] | None:

@@ -19,10 +19,12 @@ from pyspark.sql import functions as F
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.engine.choose import SCRATCH_FILES, stage
 from kmeans_spark.errors import EngineError, InputError
-from kmeans_spark.ml.data import generated
+from kmeans_spark.ml.data import generated, training
 from kmeans_spark.model.decoding import Decoder
+from kmeans_spark.pipeline.cli import main
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
+from tests.connect.serverless import serverless
 from tests.support import blobs, configured, fit_in_memory, frame, labels_of, score
 
 pytestmark = pytest.mark.connect
@@ -50,11 +52,11 @@ def scratch(spark):
 
 
 @pytest.fixture
-def no_caching(spark, monkeypatch):
-    def refuse(*_):
-        raise AnalysisException("PERSIST TABLE is not supported on this service.")
-
-    monkeypatch.setattr(type(spark.range(1)), "persist", refuse)
+def service(spark, monkeypatch):
+    """A serverless service. No setting can be read there, so a default keeps the rows on it."""
+    monkeypatch.setattr(training, "_DRIVER_BYTES", 0)
+    with serverless(spark) as found:
+        yield found
 
 
 @pytest.fixture(scope="module")
@@ -129,14 +131,30 @@ def test_a_later_fit_removes_what_a_killed_client_left(spark, scratch):
     recent.rmdir()
 
 
-def test_a_service_without_caching_gives_the_same_model(spark, no_caching):
-    assert_same(KMeans(**QUICK).fit(frame(spark, ROWS)), fit_in_memory(KMeans(**QUICK), ROWS))
+def test_a_serverless_service_fits_labels_saves_and_loads(service, tmp_path):
+    spark, refused = service
+    df, estimator = frame(spark, ROWS), KMeans(scaling="standard", **QUICK)
+    estimator.fit(df).write().session(spark).save(str(tmp_path / "model"))
+    model = KMeansModel.read().session(spark).load(str(tmp_path / "model"))
+    assert_same(model, expected := fit_in_memory(estimator, ROWS))
+    np.testing.assert_array_equal(labels_of(model, df), score(expected, ROWS))
+    assert "spark.kmeans.maxWidth is not available" in str(refused)
+    with pytest.raises(AnalysisException, match="persist is not supported"):
+        df.persist()
+    with pytest.raises(InputError, match="takes the columns 'a' and 'A' for one"):
+        KMeans(featuresCols=["a"]).fit(spark.sql("select 1.0 a, 2.0 A"))
 
 
-def test_without_caching_a_source_that_changes_is_refused(spark, no_caching):
+def test_without_caching_a_source_that_changes_is_refused(service):
     noise = F.expr("array(cast(reflect('java.lang.Math', 'random') as double))")
     with pytest.raises(EngineError, match="gave different rows"):
-        KMeans().fit(spark.range(100).select(noise.alias("features")))
+        KMeans().fit(service[0].range(100).select(noise.alias("features")))
+
+
+def test_a_command_says_at_once_that_it_needs_a_classic_session(spark, tmp_path, capsys):
+    assert main(["train", "--table=t", f"--output={tmp_path}/out"]) == 2
+    assert "cannot run over Spark Connect" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_pipeline_fits_saves_loads_and_labels(spark, tmp_path):

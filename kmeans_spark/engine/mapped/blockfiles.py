@@ -22,7 +22,7 @@ from ...rows import Array, Block, Matrix, State, unit_weights
 
 _FOOTER = struct.Struct("<QQ")  # where the pickle starts, and the size of the whole file
 # Mapping all pages at once costs far less than a fault for each.
-_MAP_FLAGS = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+_MAP_FLAGS = getattr(mmap, "MAP_SHARED", 0) | getattr(mmap, "MAP_POPULATE", 0)
 
 
 class Lost(Exception):

@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from ...engine.spark_compat import session_setting
 from ...errors import InputError
 from ...model.dates import MICROS_A_DAY
 from ...model.features import Features, Options
@@ -51,7 +52,7 @@ def _only(df: DataFrame, name: str, found: list[T.StructField]) -> T.StructField
         raise InputError(f"The input has no column {name!r}{suggestion(name, df.columns) or '.'}")
     if len(exact) > 1:
         raise InputError(f"The input has {len(exact)} columns named {name!r}.")
-    if len(found) > 1 and str(df.sparkSession.conf.get(_CASE_SENSITIVE)).lower() != "true":
+    if len(found) > 1 and session_setting(df.sparkSession, _CASE_SENSITIVE).lower() != "true":
         raise InputError(
             f"Spark takes the columns {' and '.join(repr(item.name) for item in found)} for one. "
             f"Rename one with toDF, or set {_CASE_SENSITIVE}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ...engine.spark_compat import is_remote
+from ...engine.spark_compat import is_remote, session_setting
 from ...errors import InputError
 
 MAX_WIDTH = "spark.kmeans.maxWidth"
@@ -47,7 +47,7 @@ class SizeLimits:
 def setting(df: DataFrame | None, name: str, default: int) -> int:
     """A whole number from the session's settings. Rows in memory heed an active one's."""
     session = SparkSession.getActiveSession() if df is None else df.sparkSession
-    text = session.conf.get(name, None) if session else None
+    text = session_setting(session, name) if session else None
     try:
         return int(text) if text else default
     except ValueError:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _ROOTED = re.compile(r"/|[A-Za-z][\w+.-]*:/")
+_OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn", "obs", "oci")
 _WILDCARD = re.compile(r"[*?\[{\\]")
 
 
@@ -19,13 +20,21 @@ class Location:
     """A path on a Hadoop file system, with the few operations of `pathlib.Path` that we need."""
 
     def __init__(self, spark: SparkSession, path: str) -> None:
-        jvm: Any = spark._jvm
+        self._open(spark._jvm, spark._jsparkSession.sessionState().newHadoopConf(), path)
+
+    @classmethod
+    def in_jvm(cls, jvm: Any, path: str) -> Location:
+        """With no session, by the settings that the JVM started with."""
+        place = cls.__new__(cls)
+        place._open(jvm, jvm.org.apache.spark.deploy.SparkHadoopUtil.get().conf(), path)
+        return place
+
+    def _open(self, jvm: Any, conf: Any, path: str) -> None:
         self._hadoop, self._io = jvm.org.apache.hadoop, jvm.org.apache.commons.io
         self._make_path = self._hadoop.fs.Path
         path = str(path)
         # Hadoop would take what comes before a colon for a scheme.
         given = self._make_path(f"./{path}" if ":" in path and not _ROOTED.match(path) else path)
-        conf = spark._jsparkSession.sessionState().newHadoopConf()
         self._system = given.getFileSystem(conf)
         self._path = self._system.makeQualified(given)
 
@@ -56,6 +65,13 @@ class Location:
     def local_path(self) -> Path | None:
         uri = self._path.toUri()
         return Path(uri.getPath()) if uri.getScheme() == "file" else None
+
+    def renames_by_copying(self) -> bool:
+        return self._path.toUri().getScheme() in _OBJECT_STORES
+
+    def is_being_written(self) -> bool:
+        """Whether HDFS has it open for writing. Its size and date then stand still."""
+        return self._path.toUri().getScheme() == "hdfs" and not self._fs.isFileClosed(self._path)
 
     @property
     def name(self) -> str:

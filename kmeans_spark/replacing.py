@@ -52,51 +52,37 @@ class Place(Protocol):
     def delete(self) -> None: ...
 
 
-class Companion(Protocol):
-    """Something outside the folder that is exchanged with it, such as a table."""
-
-    def retire(self) -> None: ...
-
-    def install(self) -> None: ...
-
-    def withdraw(self) -> None: ...
-
-    def reinstate(self) -> None: ...
-
-    def drop_retired(self) -> None: ...
-
-
 class Swap:
     """The caller decides which entries are its own, and keeps other writers away."""
 
-    def __init__(
-        self, root: Place, work: Place, mark: str, companion: Companion | None = None
-    ) -> None:
-        self._root, self._mark, self._companion = root, mark, companion
+    def __init__(self, root: Place, work: Place, mark: str) -> None:
+        self._root, self._mark = root, mark
         self._old, self._incoming = work / OLD, work / INCOMING
 
     def replace(
-        self, outgoing: Iterable[str], incoming: Iterable[str], put: Callable[[str], None]
+        self,
+        outgoing: Iterable[str],
+        incoming: Iterable[str],
+        put: Callable[[str], None],
+        undo: bool = True,
     ) -> None:
         """Exchange the `outgoing` entries for the `incoming` files, after any `recover`.
 
-        `put` brings one new entry into the folder, by name.
+        `put` brings one new entry into the folder, by name. Without `undo`, an error leaves
+        all as a kill would, for a caller who may have to complete the exchange.
         """
         files = sorted(incoming, key=self._mark_last)
         entries = sorted(entries_of(files), key=self._mark_last)
         try:
             for name in sorted({*outgoing, *entries}, key=self._mark_last, reverse=True):
                 _move(self._root / name, self._old / name)
-            if self._companion:
-                self._companion.retire()
             self._incoming.write_bytes(json.dumps(files).encode())
-            if self._companion:
-                self._companion.install()
             for name in entries:
                 put(name)
         except BaseException:
             with suppress(Exception):  # `recover` can go on from here; report the first error
-                self._undo(self._noted())
+                if undo:
+                    self._undo(self._noted())
             raise
         with suppress(Exception):  # The new entries are whole, and `recover` clears what is left.
             self._finish()
@@ -125,8 +111,6 @@ class Swap:
 
     def _finish(self) -> None:
         self._old.delete()
-        if self._companion:
-            self._companion.drop_retired()
         self._incoming.delete()
 
     def _undo(self, noted: list[str]) -> bool:
@@ -135,11 +119,7 @@ class Swap:
         for name in entries_of(noted):
             if not files_in(self._root, name):
                 (self._root / name).delete()
-        if noted and self._companion:
-            self._companion.withdraw()
         self._incoming.delete()
-        if self._companion:
-            self._companion.reinstate()
         names = [each.name for each in self._old.children()] if self._old.exists() else []
         for name in sorted(names, key=self._mark_last):
             _move(self._old / name, self._root / name)

@@ -1,6 +1,6 @@
 """The command line: `kmeans-spark COMMAND [options]`.
 
-Exit status: 0 done, 2 bad options or input, 1 anything else.
+Exit status: 0 done, 2 bad options or input, 3 drift, 1 anything else.
 """
 
 from __future__ import annotations
@@ -20,27 +20,53 @@ from kmeans_spark.errors import InputError
 from kmeans_spark.options import Option
 from kmeans_spark.pipeline.config.commands import COMMANDS, Command
 from kmeans_spark.pipeline.config.request import Request, parsed, placeholder, read_toml
+from kmeans_spark.pipeline.config.settings import SessionSettings
 from kmeans_spark.pipeline.console import redact
-from kmeans_spark.pipeline.console.failures import explain
+from kmeans_spark.pipeline.console.failures import OTHER, explain
 from kmeans_spark.pipeline.console.progress import log, logging_to_stderr
+from kmeans_spark.pipeline.session import submitted
 from kmeans_spark.text import suggestion
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    verbose = False
+    arguments = sys.argv[1:] if arguments is None else arguments
+    verbose, status, message = False, 0, "done"
+    status_file = _status_flag(arguments)
     with logging_to_stderr(), _interruptible(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pyspark")
         try:
-            request = parse(sys.argv[1:] if arguments is None else arguments)
+            request = parse(arguments)
             verbose = request.given.get("verbose") is True
+            if path := request.settings(SessionSettings).status_file:
+                status_file = None  # until it is known to be writable
+                submitted.write_status(path, None, "started")
+                status_file = path
             importlib.import_module(COMMANDS[request.command].module).run(request)
         except SystemExit as stop:  # after --help or --version
             return int(stop.code or 0)
         except (Exception, KeyboardInterrupt) as error:
             status, message = explain(error)
             log.error("error: %s", message, exc_info=verbose)
-            return status
-    return 0
+        return _reported(status, message, status_file)
+
+
+def _status_flag(arguments: Sequence[str]) -> str | None:
+    """Found apart from the other options, so that it can report a mistake in those."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--status-file", nargs="?")
+    return parser.parse_known_args(arguments)[0].status_file
+
+
+def _reported(status: int, message: str, status_file: str | None) -> int:
+    try:
+        if status_file:
+            submitted.write_status(status_file, status, message)
+    except Exception as error:
+        log.error("error: %s", explain(error)[1])
+        status = status or OTHER
+    if status not in (0, OTHER):
+        submitted.forbid_retry(status, message)
+    return status
 
 
 @contextmanager
@@ -74,7 +100,8 @@ def parse(arguments: Sequence[str]) -> Request:
         raise InputError(f"{name} has no option {flag}{suggestion(flag, flags)}")
     flagged = vars(namespace)
     config = flagged.pop("config", None)
-    given = read_toml(config, [*job_flags, *estimator_flags]) if config else {}
+    known = [*job_flags, *estimator_flags]
+    given = read_toml(config, known, submitted.read_config) if config else {}
     for flag, value in flagged.items():
         option = job_flags.get(flag)
         if option and option.kind is dict:

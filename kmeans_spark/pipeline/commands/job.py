@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import platform
 import time
+import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 
 from kmeans_spark import __version__
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.insight.digest import Digest
+from kmeans_spark.ml.data.columns import column
 from kmeans_spark.ml.data.survey import digest
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import load_model
@@ -37,10 +40,12 @@ from kmeans_spark.pipeline.config.settings import (
 from kmeans_spark.pipeline.console.failures import explain
 from kmeans_spark.pipeline.console.progress import Journal, log
 from kmeans_spark.pipeline.console.redact import redact, redacted
+from kmeans_spark.pipeline.input.files import lakes
 from kmeans_spark.pipeline.input.files.listing import Listing
 from kmeans_spark.pipeline.input.opening import no_rows, open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.output import writing
+from kmeans_spark.pipeline.output.catalogue import details
 from kmeans_spark.pipeline.output.digest import describe_causes, require_enough_valid
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.session.start import session
@@ -111,19 +116,37 @@ class Job:
                 place = Location(self.spark, settings.input)
                 if place.name == writing.ASSIGNMENTS:
                     OutputFolder(self.spark, str(place.parent)).mend()
-                files = Listing(self.spark, settings.input)
-                self.protect(files.files, files.roots)
+                if (lake := lakes.live_rows(self.spark, place)) is None:
+                    files = Listing(self.spark, settings.input)
+                    self.protect(files.files, files.roots)
+                else:
+                    self.protect([str(place)], [place])
+                    settings = replace(settings, table=self._as_view(lake))
             if self.writes:
                 self.folder.require_counterparts(self.entries)
             choice = self.request.settings(FeatureSettings) if self._trains else None
             source = open_source(self.spark, settings, files, known, keep, choice)
             self._cleanup.callback(source.close)
             if files is None:
-                self.protect(source.files)
+                self.protect([*source.files, *self._table_location()])
+            if self.writes and self.folder.table:
+                table = source.table((), ())
+                self.folder.table.rehearse(table.frame.select(*map(column, table.names)).schema)
         log.info("Read %s from %s", count(source.rows, "row"), settings.input or settings.table)
         self.journal.note(*source.notes)
         self._source = source
         return source
+
+    def _as_view(self, rows: DataFrame) -> str:
+        rows.createTempView(name := f"input_{uuid.uuid4().hex}")
+        self._cleanup.callback(self.spark.catalog.dropTempView, name)
+        return name
+
+    def _table_location(self) -> list[str]:
+        """Spark cannot list the files of every kind of table, such as Iceberg's."""
+        table = self.reading.table
+        location = table and self.writes and details(self.spark, table).get("Location")
+        return [location] if location else []
 
     def protect(self, files: Sequence[str], roots: Sequence[Location] = ()) -> None:
         if self.writes:
@@ -135,10 +158,10 @@ class Job:
             return
         causes = Counter[str]()
         for name in features.numeric:
-            column = source.find(name, "the model")
-            if column.surveyed:
-                unusable = source.rows - source.flawed - column.tally.filled + column.words
-                causes[f"{name} is {'no number or ' if column.words else ''}missing"] = unusable
+            field = source.find(name, "the model")
+            if field.surveyed:
+                unusable = source.rows - source.flawed - field.tally.filled + field.words
+                causes[f"{name} is {'no number or ' if field.words else ''}missing"] = unusable
         worst = max(causes.values(), default=0) + source.flawed
         causes["the row does not fit the table"] = source.flawed
         require_enough_valid(worst, source.rows, +causes, self.output.max_invalid, at_least=True)
@@ -149,7 +172,7 @@ class Job:
         """Write the assignments into the stage, and count them."""
         with self.journal.stage("write"):
             labelled = rows.label(model, self.output, outlier)
-            assignments = writing.materialise(labelled, self.folder)
+            assignments = writing.materialise(labelled, self.folder, self.output)
         with self.journal.stage("count"):
             summed = rows.features.numeric if self._trains else ()
             counts = digest(
@@ -226,7 +249,7 @@ class Job:
     def publish(self, assignments: Assignments | None, summary: dict[str, Any]) -> None:
         if assignments:
             with self.journal.stage("write"):
-                self._require_written(writing.deliver(assignments, self.folder, self.output))
+                writing.deliver(assignments, self.folder, self.output, self._require_written)
         self.journal.seconds["total"] = round(time.time() - self.journal.started, 3)
         writing.write_summary(summary, self.folder)
         self.folder.publish(self.entries, self.output.overwrite)

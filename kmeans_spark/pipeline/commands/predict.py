@@ -13,12 +13,10 @@ from kmeans_spark.pipeline.commands.job import REPORT, started
 from kmeans_spark.pipeline.config.request import Request
 from kmeans_spark.pipeline.config.settings import PredictSettings
 from kmeans_spark.pipeline.console import display
-from kmeans_spark.pipeline.console.progress import log
+from kmeans_spark.pipeline.console.failures import Drifted
 from kmeans_spark.pipeline.output.outliers import outlier_flag
 from kmeans_spark.pipeline.output.writing import ASSIGNMENTS
 from kmeans_spark.text import listing
-
-DRIFTED = 3  # the exit status
 
 
 def run(request: Request) -> None:
@@ -55,11 +53,10 @@ def run(request: Request) -> None:
             raise InputError("--max-drift compares columns, not sequences or wide sparse vectors")
         if drift.drifted and settings.max_drift is not None:
             display.drifted(drift.columns)
-            log.error(
-                "error: more drift than --max-drift %g allows in %s; nothing is published",
-                *(limit, listing(drift.drifted)),
+            raise Drifted(
+                f"more drift than --max-drift {limit:g} allows in {listing(drift.drifted)};"
+                " nothing is published"
             )
-            raise SystemExit(DRIFTED)
         job.require_valid(counts)
         summary = {
             "k": model.numClusters,

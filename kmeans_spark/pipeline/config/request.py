@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import tomli
@@ -159,9 +158,11 @@ def with_flags(message: str) -> str:
     return re.sub(r'\bscaling="(\w+)"', r"--scaling \1", message)
 
 
-def read_toml(path: str, known: Sequence[str]) -> dict[str, Any]:
+def read_toml(path: str, known: Sequence[str], read: Callable[[str], bytes]) -> dict[str, Any]:
     try:
-        content = tomli.loads(Path(path).read_text(encoding="utf-8-sig"))
+        content = tomli.loads(read(path).decode("utf-8-sig"))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"cannot read --config {path}: {error.strerror}") from None
     except ValueError as error:

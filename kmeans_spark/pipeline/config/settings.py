@@ -23,6 +23,9 @@ class SessionSettings:
     conf: Mapping[str, str] | None = setting(
         None, "A Spark property as KEY=VALUE; repeatable. In TOML, a [conf] table.", dict
     )
+    status_file: str | None = setting(
+        None, "Also write the exit status here as JSON, for where spark-submit hides it."
+    )
     verbose: bool = setting(False, "Show the stack trace of an unexpected failure.", bool)
 
 

@@ -8,7 +8,12 @@ from contextlib import contextmanager
 
 from kmeans_spark.errors import EngineError, InputError
 
-BAD_INPUT, OTHER = 2, 1
+BAD_INPUT, OTHER, DRIFTED = 2, 1, 3
+
+
+class Drifted(Exception):
+    """`predict` found more drift than it was told to allow."""
+
 
 # Found in the text of an error from the JVM, whose class depends on where it was thrown.
 _FROM_A_WORKER = re.compile(r"kmeans_spark\.errors\.(Input|Engine)Error: (.*)")
@@ -19,12 +24,25 @@ _THE_USERS = re.compile(
     r"|No FileSystem for scheme.*|Class \S+FileSystem not found|Could not parse Master URL.*"
     r"|Relative path in absolute URI.*|Illegal file pattern.*|Can not create a Path from.*"
     r"|Unexpected end of input stream|not a gzip file|incorrect header check"
+    r"|Permission denied: user=.*"
 )
+# A store or a catalogue that has answered no, and will again.
+_REFUSAL = re.compile(
+    r"AccessControlException|AccessDenied|UnknownStoreException|ForbiddenException|Mkdirs failed"
+    r"|ParentNotDirectoryException|[Pp]ermission denied|UnsupportedOperationException"
+    r"|ValidationException"
+)
+
+
+def is_refusal(error: BaseException) -> bool:
+    return bool(_REFUSAL.search(str(error)))
 
 
 def explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, KeyboardInterrupt):
         return OTHER, "interrupted"
+    if isinstance(error, Drifted):
+        return DRIFTED, str(error)
     if isinstance(error, InputError):
         return BAD_INPUT, str(error)
     if isinstance(error, EngineError | OSError):

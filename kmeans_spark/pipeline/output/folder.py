@@ -2,6 +2,7 @@
 
 A result is built in a hidden work folder, and `replacing.Swap` exchanges it for the previous one.
 summary.json is removed first and put in last, so it only ever stands beside a whole result.
+Assignments in a table or an object store are exchanged just before it, by a `Handover`.
 """
 
 from __future__ import annotations
@@ -9,17 +10,20 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from urllib.parse import unquote
+from typing import Any
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
-from kmeans_spark.errors import InputError
+from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.console.failures import cause, is_refusal
 from kmeans_spark.pipeline.console.progress import log
 from kmeans_spark.pipeline.output import checkpoints, lock
 from kmeans_spark.pipeline.output.catalogue import OutputTable
+from kmeans_spark.pipeline.output.handover import Handover, InPlace, run_to_its_end
 from kmeans_spark.replacing import Swap, entries_of, files_in, replace_file
 from kmeans_spark.text import listing
 
@@ -35,30 +39,42 @@ class OutputFolder:
         self.root = Location(spark, path).without_checksums()
         self.work = self.root / WORK
         # Named for this run, since the executors of a killed one may still be writing.
-        self.stage = self.work / f"new-{uuid.uuid4().hex[:12]}"
-        self.table = self._table(table) if table else None
-        self._table_note = self.work / "table"
+        self._run = uuid.uuid4().hex[:12]
+        self.stage = self.work / f"new-{self._run}"
+        self.scratch = self.work / f"new-{self._run}-scratch"  # for what is not published
+        self.table = self._table(table, self._run) if table else None
+        self._swap = Swap(self.root, self.work, SUMMARY)
+        self._note = self.work / "handover.json"
+        self._pending: tuple[Handover, Callable[[], None]] | None = None
 
-    def _table(self, name: str) -> OutputTable:
-        return OutputTable(self._spark, name, _real(self.root))
+    def _table(self, name: str, run: str) -> OutputTable:
+        return OutputTable(self._spark, name, _real(self.root), run)
 
-    def _swap(self, table: OutputTable | None = None) -> Swap:
-        return Swap(self.root, self.work, SUMMARY, table)
+    def in_place(self, note: dict[str, Any]) -> InPlace:
+        return InPlace(self.root, self.work / f"new-{note.get('run', self._run)}-receipt", note)
+
+    def hand_over(self, handover: Handover, commit: Callable[[], None]) -> None:
+        """Have `publish` call `commit`. From now on, a failure aborts the handover."""
+        note = json.dumps(handover.note | {"run": self._run})
+        replace_file(self.work, self._note.name, note.encode())
+        self._pending = handover, commit
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Lock the folder. Any unfinished replacement is undone or completed, before and after."""
-        existed = self.root.exists()
-        if existed and not self.root.is_folder():
-            raise InputError(f"--output {self._given} is a file, not a folder")
         try:
+            existed = self.root.exists()
+            if existed and not self.root.is_folder():
+                raise InputError(f"--output {self._given} is a file, not a folder")
             self._lock = lock.acquire(self.work)
         except (PermissionError, NotADirectoryError) as error:
             raise InputError(f"cannot write to {self._given}: {error.strerror}") from None
+        except Py4JJavaError as error:
+            if not is_refusal(error):
+                raise
+            raise InputError(f"cannot write to {self._given}: {cause(error)}") from None
         try:
             self._recover()
-            if self.table:
-                replace_file(self.work, self._table_note.name, self.table.name.encode())
             try:
                 yield
             except BaseException:
@@ -74,7 +90,7 @@ class OutputFolder:
 
     def mend(self) -> None:
         """Before reading an earlier result: restore it, if a run was killed while replacing it."""
-        if self._swap().interrupted():
+        if self._swap.interrupted():
             with self.held():
                 pass
 
@@ -120,10 +136,10 @@ class OutputFolder:
                     f"--output {self._given} is inside the input; choose another place"
                 )
         replaced = tuple(f"{root}/{name}/" for name in entries_of(self._manifest()))
-        table = self.table.files() if self.table and self.table.exists() else []
-        in_table = {unquote(file) for file in table}
-        for file in files if replaced or in_table else ():
-            if f"{_real(file)}/".startswith(replaced) or file in in_table:
+        if self.table and (location := self.table.location()):
+            replaced += (f"{_real(location)}/",)
+        for file in files if replaced else ():
+            if f"{_real(file)}/".startswith(replaced):
                 raise InputError(
                     f"{file} is an input, and is part of the result that this run would replace;"
                     " write to another place"
@@ -137,20 +153,53 @@ class OutputFolder:
         written = [file for name in names for file in files_in(self.stage, name)]
         (self.stage / MANIFEST).write_bytes(json.dumps(written).encode())
         self._lock.confirm()
-        self._swap(self.table).replace_from(self.stage, [*entries, MANIFEST])
+        handover = self._pending and self._pending[0]
+        staying = {handover.note["entry"]} if isinstance(handover, InPlace) else set()
+        outgoing = {*entries, MANIFEST} - staying
+        self._swap.replace(outgoing, [*written, MANIFEST], self._put, undo=not handover)
         for each in self.work.children():
             if each.name.startswith(checkpoints.PREFIX):
                 each.delete()
 
+    def _put(self, name: str) -> None:
+        if name == SUMMARY and self._pending:
+            handover, commit = self._pending
+            run_to_its_end(self._spark, commit)
+            self._lock.confirm()
+            self._complete(handover, self.stage)
+        else:
+            (self.stage / name).rename(self.root / name)
+
+    def _complete(self, handover: Handover, stage: Location) -> None:
+        if not (self.root / SUMMARY).exists():
+            if files := handover.finish():  # on an object store, where a write is one step
+                listed = sorted({*self._manifest(), *files})
+                (self.root / MANIFEST).write_bytes(json.dumps(listed).encode())
+            (stage / SUMMARY).rename(self.root / SUMMARY)
+        self._note.delete()
+
+    def _settle_handover(self) -> None:
+        note = json.loads(self._note.read_bytes())
+        name, swapping = note.get("table"), self._swap.interrupted()
+        table = name and self._table(name, note["run"])
+        if table and swapping and not (self.table and self.table.name == name) and not _seen(table):
+            raise EngineError(
+                f"a run was killed while it replaced the table {name}, which this session does not"
+                f" see; run it again, to make {self._given} whole"
+            )
+        handover = table.handover(note) if table else self.in_place(note)
+        if swapping and handover.committed():
+            self._complete(handover, self.work / f"new-{note['run']}")
+        else:
+            handover.abort()
+            self._note.delete()
+
     def _recover(self) -> None:
         self._lock.confirm()
-        noted = self._table_note.exists()
-        table = self._table(self._table_note.read_bytes().decode()) if noted else None
-        if self._swap(table).recover():
+        if self._note.exists():
+            self._settle_handover()
+        if self._swap.recover():
             log.info("Restored the previous result in %s", self._given)
-        if table:
-            table.drop_staged()
-            self._table_note.delete()
         for each in self.work.children():
             if each.name.startswith("new-"):
                 each.delete()
@@ -168,8 +217,14 @@ class OutputFolder:
         )
 
 
+def _seen(table: OutputTable) -> bool:
+    with suppress(InputError):
+        return table.exists()
+    return False
+
+
 def _real(place: Location | str) -> str:
     """One spelling of a qualified path, with local links followed."""
-    scheme, _, path = str(place).partition(":")
+    scheme, _, path = (f"file:{place}" if str(place)[:1] == "/" else str(place)).partition(":")
     path = os.path.realpath("/" + path.lstrip("/")) if scheme == "file" else path.lstrip("/")
     return f"{scheme}:{path}".rstrip("/")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
+import re
 import threading
 import time
 import uuid
@@ -16,6 +16,11 @@ from kmeans_spark.filesystem import Location
 from kmeans_spark.pipeline.console.progress import log
 
 LEASE_SECONDS = 60.0
+_MOUNTS = Path("/proc/self/mounts")
+# A mount's type and options, where a lock is seen by this host alone.
+_UNSHARED = re.compile(
+    r"^(fuse(\.\S+)?|virtiofs|9p) |\b(nolock|nobrl|(local|no)flock|local_lock=(all|flock))\b"
+)
 
 
 class Busy(OSError):
@@ -28,13 +33,26 @@ class Busy(OSError):
 def acquire(work: Location) -> KernelLock | Lease:
     """A lock to `release`, whose `confirm` raises Busy if another run has taken it over."""
     path = work.local_path()
-    return KernelLock(path) if path else Lease(work)
+    return KernelLock(path) if path and _shares_locks(path) else Lease(work)
+
+
+def _shares_locks(path: Path) -> bool:
+    """Whether every host that has this folder would see the kernel's lock on it."""
+    kinds = {}
+    for line in _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else ():
+        _, point, kind = line.split(" ", 2)
+        kinds[Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point))] = kind
+    real = Path(os.path.realpath(path))
+    kind = next((kinds[each] for each in (real, *real.parents) if each in kinds), "")
+    return os.name == "posix" and not _UNSHARED.search(kind)
 
 
 class KernelLock:
-    """On local and mounted disks. The kernel releases it when the process dies."""
+    """On local disks and NFS. The kernel releases it when the process dies."""
 
     def __init__(self, work: Path) -> None:
+        import fcntl
+
         self._path = work / "lock"
         self._descriptor = -1
         try:
@@ -62,7 +80,7 @@ class KernelLock:
 
 
 class Lease:
-    """On HDFS and object stores: a file that its owner keeps rewriting.
+    """On HDFS, object stores and FUSE mounts: a file that its owner keeps rewriting.
 
     Each run writes its own file and then lists the folder, so of two runs at least one sees the
     other. A file that stays unchanged for a whole lease belongs to a dead run. No clocks are

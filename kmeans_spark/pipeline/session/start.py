@@ -17,11 +17,12 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from kmeans_spark.engine.spark_compat import is_local
-from kmeans_spark.errors import EngineError
+from kmeans_spark.engine.spark_compat import is_local, is_remote
+from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.pipeline.config.settings import SessionSettings
 from kmeans_spark.pipeline.console import redact
 from kmeans_spark.pipeline.session import tuning
+from kmeans_spark.pipeline.session.submitted import is_submitted
 from kmeans_spark.rows import Block, RowInfo
 
 _CHANGED_BY_JOBS = ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCostInBytes")
@@ -31,6 +32,7 @@ _CHANGED_BY_JOBS = ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCo
 def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[SparkSession]:
     """`tables` asks for a lasting catalogue; `small` tunes a local JVM for a quick start."""
     borrowed = SparkSession.getActiveSession()
+    _refuse_connect(settings, borrowed)
     spark = borrowed or _start(settings, tables, small)
     redact.remember(spark.sparkContext.getConf().getAll())
     if not borrowed and spark.sparkContext.getConf().get(tuning.DAEMON_KEY) == tuning.DAEMON:
@@ -50,6 +52,21 @@ def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[Sp
             spark.stop()
 
 
+def _refuse_connect(settings: SessionSettings, borrowed: SparkSession | None) -> None:
+    if borrowed:
+        remote = is_remote(borrowed)
+    else:
+        remote = any(map(os.environ.get, ("SPARK_REMOTE", "SPARK_CONNECT_MODE_ENABLED")))
+        remote |= "spark.remote" in (settings.conf or {})
+        remote |= (settings.master or "").startswith("sc://")
+    if remote:
+        raise InputError(
+            "the commands cannot run over Spark Connect, which gives no way to list, lock and"
+            " rename files; use spark-submit, or the library, whose fit, transform, save and load"
+            " work there"
+        )
+
+
 def _query_loggers() -> list[logging.Logger]:
     """Where Spark 4 logs each failed query, with its trace and its paths."""
     try:
@@ -61,7 +78,7 @@ def _query_loggers() -> list[logging.Logger]:
 
 
 def _start(settings: SessionSettings, tables: bool, small: bool) -> SparkSession:
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    submitted = is_submitted()
     if not submitted:
         _require_java()
     properties = _properties(settings, small, submitted)

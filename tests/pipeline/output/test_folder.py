@@ -1,6 +1,7 @@
 import itertools
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from py4j.protocol import Py4JJavaError
@@ -8,6 +9,7 @@ from py4j.protocol import Py4JJavaError
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.pipeline.output import lock
+from kmeans_spark.pipeline.output.catalogue import Relocation
 from kmeans_spark.pipeline.output.checkpoints import Checkpoints
 from kmeans_spark.pipeline.output.folder import OutputFolder
 
@@ -24,7 +26,11 @@ def publish(spark, path, version, overwrite=True, table=None):
         for name, text in result(version).items():
             (folder.stage / name).write_bytes(text.encode())
         if table:
-            folder.table.stage(spark.sql(f"select '{version}' as version"))
+            rows = spark.sql(f"select '{version}' as {version}")
+            folder.table.rehearse(rows.schema)
+            handover = folder.table.handover(folder.table.note_on(rows.schema))
+            folder.hand_over(handover, lambda: handover.commit(rows))
+            handover.prepare(rows)
         folder.publish(ENTRIES, overwrite)
 
 
@@ -80,27 +86,60 @@ def test_a_fault_at_any_step_leaves_the_old_result_or_the_new(spark, tmp_path, l
     assert not (path / ".kmeans-spark").exists()
 
 
-def test_a_table_is_restored_with_the_files(spark, tmp_path):
-    publish(spark, tmp_path / "out", "old", table="restored")
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Fault):
-        rename = Location.rename
+def kill_at_commit(patch, kind, after):
+    commit = kind.commit
 
-        def dying(source, target):
-            if source.parent.name.startswith("new-") and source.name == "summary.json":
-                break_at(patch, 0, lasting=True)
-                raise Fault
-            rename(source, target)
+    def dying(*arguments):
+        if after:
+            commit(*arguments)
+        break_at(patch, 0, lasting=True)
+        patch.setattr(OutputFolder, "_recover", lambda _: None)
+        raise Fault
 
-        patch.setattr(Location, "rename", dying)
-        publish(spark, tmp_path / "out", "new", table="restored")
-    assert spark.table("restored").first().version == "new"
-    OutputFolder(spark, str(tmp_path / "out")).mend()
-    assert contents(tmp_path / "out") == result("old")
-    assert spark.table("restored").first().version == "old"
-    with pytest.raises(InputError, match="restored exists and is not an earlier result"):
-        publish(spark, tmp_path / "elsewhere", "new", table="restored")
-    assert [t.name for t in spark.catalog.listTables() if "restored" in t.name] == ["restored"]
-    spark.sql("drop table restored")
+    patch.setattr(kind, "commit", dying)
+
+
+def test_a_kill_leaves_a_table_and_its_files_both_old_or_both_new(spark, tmp_path):
+    out, table = tmp_path / "out", "spark_catalog.default.kept"
+    publish(spark, out, "old", table=table)
+    spark.sql("alter table kept set tblproperties (reader = 'sales')")
+    for after, survivor in ((False, "old"), (True, "new")):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(Fault):
+            kill_at_commit(patch, Relocation, after)
+            publish(spark, out, "new", table=table)
+        assert not (out / "summary.json").exists()
+        OutputFolder(spark, str(out)).mend()
+        assert contents(out) == result(survivor)
+        assert spark.table("kept").first().asDict() == {survivor: survivor}
+        warehouse = Path(spark.conf.get("spark.sql.warehouse.dir").removeprefix("file:"))
+        assert len(list(warehouse.glob("kept*"))) == 1
+    assert spark.sql("show tblproperties kept ('reader')").first().value == "sales"
+    with pytest.raises(InputError, match="kept exists and is not an earlier result"):
+        publish(spark, tmp_path / "elsewhere", "new", table="kept")
+    spark.sql("drop table kept")
+    assert not list(warehouse.glob("kept*"))
+
+
+@pytest.mark.parametrize(
+    ("mount", "shared"),
+    [
+        ("ext4 rw", True),
+        ("nfs4 rw,local_lock=none", True),
+        ("nfs rw,nolock,local_lock=all", False),
+        ("fuse.gcsfuse rw", False),
+        ("fuse rw", False),
+        ("lustre rw,localflock", False),
+    ],
+)
+def test_a_mount_whose_locks_other_hosts_cannot_see_gets_a_lease(
+    spark, tmp_path, monkeypatch, mount, shared
+):
+    mounts = f"a / fuse rw 0 0\nb {tmp_path}/my\\040disk {mount} 0 0\nc {tmp_path}/my xfs rw 0 0\n"
+    (tmp_path / "mounts").write_text(mounts)
+    monkeypatch.setattr(lock, "_MOUNTS", tmp_path / "mounts")
+    held = lock.acquire(Location(spark, f"{tmp_path}/my disk/out"))
+    held.release()
+    assert type(held) is (lock.KernelLock if shared else lock.Lease)
 
 
 def test_overwriting_needs_the_flag_and_spares_a_strangers_files(spark, tmp_path):

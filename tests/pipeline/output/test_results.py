@@ -1,6 +1,7 @@
 """What a command publishes, and what another command makes of it."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.metrics import calinski_harabasz_score
 from kmeans_spark import KMeans
 from kmeans_spark.errors import InputError
 from kmeans_spark.pipeline.columns.added import written_names
-from kmeans_spark.pipeline.output import catalogue, writing
+from kmeans_spark.pipeline.output import writing
 from tests.support import fit_in_memory
 
 pytestmark = pytest.mark.usefixtures("on_the_driver")
@@ -37,25 +38,14 @@ def test_nothing_is_published_if_a_part_is_lost(predict, spark, tmp_path, monkey
     options |= {"where": "x < 9"} if form == "parquet" else {}
     before = predict(**options).summary
     assert before["rows"] == (4 if form == "parquet" else 5)
-    owner, name = {
-        "parquet": (writing, "materialise"),
-        "csv": (writing, "_write_csv"),
-        "table": (catalogue.OutputTable, "stage"),
-    }[form]
-    write = getattr(owner, name)
+    write = writing._write
 
-    def losing(*arguments):
-        result = write(*arguments)
-        if form == "table":
-            spark.sql(f"insert overwrite {arguments[0]._new} select * from counted limit 3")
-            return result
-        (folder,) = tmp_path.glob(f"out/.kmeans-spark/new-*/{'csv' if form == 'csv' else 'ass*'}")
-        lose_a_part(folder)
-        if result:  # as the driver lists the folder, had the part never reached it
-            result.frame = spark.read.schema(result.frame.schema).parquet(str(folder))
-        return result
+    def losing(frame, format, settings, path):
+        write(frame, format, settings, path)
+        if format == form or form == "table":
+            lose_a_part(Path(path.removeprefix("file:")))
 
-    monkeypatch.setattr(owner, name, losing)
+    monkeypatch.setattr(writing, "_write", losing)
     failed = predict(**options)
     assert failed.status == 1 and f"read {before['rows']} rows, but" in failed.err
     failed.status = 0

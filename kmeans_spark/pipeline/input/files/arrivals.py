@@ -20,6 +20,7 @@ from kmeans_spark.pipeline.input.files.listing import Listing, literal
 
 _UNFINISHED = re.compile(r"/[_.][^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$|~$")
 _QUIET_SECONDS, _EMPTY_SECONDS = 2.0, 30.0
+_OPEN = 2**62  # a date in the future
 _MAX_UNREAD = 1000  # each is looked for in every batch
 
 
@@ -68,7 +69,7 @@ def arrived(
 def returned(place: Location, progress: Progress) -> list[Location]:
     """The unread files that now have content. Spark will not offer their names again."""
     files = [place.at(f"{paths.base_of(place)}/{name}") for name in progress.unread]
-    return [each for each in files if each.exists() and each.size()]
+    return [each for each in files if _state(each)[1]]
 
 
 def unlearnt(place: Location, checkpoint: Location) -> Progress:
@@ -99,11 +100,18 @@ def _logged(checkpoint: Location, after: int, last: int) -> list[str]:
     return sorted(paths)
 
 
+def _state(file: Location) -> tuple[int, int]:
+    """Its date and its size. One that is open for writing counts as empty, and as new."""
+    if not file.exists():
+        return 0, 0
+    return (_OPEN, 0) if file.is_being_written() else (file.modified(), file.size())
+
+
 def _once_quiet(files: Sequence[Location]) -> list[Location]:
     """Wait while any file is still being written, since Spark offers each name only once."""
 
     def look() -> list[tuple[int, int]]:
-        return [(each.modified(), each.size()) if each.exists() else (0, 0) for each in files]
+        return [_state(each) for each in files]
 
     seen, since = look(), time.time()
     # A date in the future comes from another clock, so the wait then counts from first sight.
@@ -116,6 +124,6 @@ def _once_quiet(files: Sequence[Location]) -> list[Location]:
             seen, since = now, time.time()
     for each, (at, size) in zip(files, seen, strict=True):
         if not size:
-            state = "empty" if at else "gone"
+            state = {0: "gone", _OPEN: "still being written"}.get(at, "empty")
             log.warning("%s is %s. If that changes, a later batch reads it", each.name, state)
     return [each for each, (_, size) in zip(files, seen, strict=True) if size]

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 from kmeans_spark.errors import InputError
+from kmeans_spark.filesystem import Location
+from kmeans_spark.pipeline.input.files.lakes import live_rows
 from kmeans_spark.pipeline.input.files.listing import Listing
 
 WRITERS = {
@@ -109,8 +111,8 @@ def test_a_dangling_link_is_an_error(spark, tree, pattern):
 @pytest.mark.parametrize(
     ("marker", "message"),
     [
-        ("_delta_log/0.json", "is a Delta table.*--table 'delta.`{root}`'"),
-        (".hoodie/hoodie.properties", "is a Hudi table.*LOCATION '{root}'"),
+        ("_delta_log/0.json", "is a Delta table.*Give --input {root},"),
+        (".hoodie/hoodie.properties", "is a Hudi table.*Give --input {root},"),
         ("metadata/v1.metadata.json", "is an Iceberg table.*--table"),
     ],
 )
@@ -127,6 +129,22 @@ def test_the_files_of_a_lake_table_are_refused_by_any_path(spark, tree, save, ma
     ):
         with pytest.raises(InputError, match=message.format(root=root)):
             Listing(spark, f"{root}/{path}")
+
+
+@pytest.mark.parametrize(
+    ("marker", "message"),
+    [
+        ("_delta_log/0.json", "spark.jars.packages .* io.delta:delta-spark, with .*DeltaCatalog"),
+        (".hoodie/hoodie.properties", "spark.jars.packages .* org.apache.hudi"),
+        ("metadata/version-hint.text", "spark.jars.packages .* org.apache.iceberg"),
+        ("metadata/00001-a.metadata.json", "only its catalogue knows; read it with --table"),
+    ],
+)
+def test_a_lake_table_without_its_jars_names_the_package(spark, save, tmp_path, marker, message):
+    save("{}", "t/metadata/v1.metadata.json")
+    save("{}", f"t/{marker}")
+    with pytest.raises(InputError, match=message):
+        live_rows(spark, Location(spark, str(tmp_path / "t")))
 
 
 def test_a_file_that_arrives_after_the_listing_is_not_read(spark, tree):

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 from typing import Any
 
+from typing_extensions import Self
+
 from .errors import InputError
+from .insight.drift import SIZES
 from .insight.methods import Insights
 from .model import files
+from .model.groups.fitted import Member, member_keys, restored
 from .model.kinds.bisected import Bisected
 from .model.kinds.centres import Centres, Means, Medoids
 from .model.kinds.kernel import KernelCentres
@@ -43,20 +48,26 @@ class LoadedModel(Insights):
     """A saved model that labels rows in memory. For a Spark stage, use its own class's `load`."""
 
     def __init__(self, saved: Saved) -> None:
-        if "centres" not in saved.state:
+        if "centres" not in (keys := member_keys(saved.state)):
             raise InputError(f"This is a saved {saved.kind}, not a fitted model.")
         self.className, self.uid = saved.kind.rpartition(".")[2], saved.uid
         self._options = saved.defaults | saved.given
-        kinds = [kind for key, kind in _BY_STATE.items() if key in saved.state]
+        kinds = [kind for key, kind in _BY_STATE.items() if key in keys]
         kinds += [kind for name, kind in _BY_OPTION.items() if name in self._options]
-        self.fitted = (kinds[0] if kinds else Centres).restored(saved.state, self._options)
+        self.fitted = restored(kinds[0] if kinds else Centres, saved.state, self._options)
         self.notes = json.loads(saved.state["notes"])
         if saved.state.keys() - self.fitted.state().keys() - {"notes"}:
             raise InputError(f"A {saved.kind} has parts that only its own class can load.")
 
     def __repr__(self) -> str:
-        size = f"k={self.numClusters}, numFeatures={self.numFeatures}"
-        return f"{self.className} (loaded): uid={self.uid}, {size}"
+        return f"{self.className} (loaded): uid={self.uid}, {self._size()}"
+
+    def _alone(self, member: Member) -> Self:
+        assert member.fitted
+        that = copy.copy(self)
+        that._options = {name: value for name, value in self._options.items() if name != "groupCol"}
+        that.fitted, that.notes = member.fitted, {SIZES: member.sizes}
+        return that
 
     def values(self) -> dict[str, Any]:
         return dict(self._options)

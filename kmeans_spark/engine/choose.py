@@ -29,7 +29,7 @@ def stage(
     """
     engine: Callable[..., Staged | Cached] = Cached
     scan = None
-    if _files_can_serve(df):
+    if files_can_serve(df):
         engine = partial(Remote if is_remote(df) else Staged, small_bytes=small_bytes)
         if stored and not is_remote(df):
             scan = parquet.Scan.of(stored, df.schema["features"].dataType)
@@ -50,6 +50,6 @@ def stage(
         raise
 
 
-def _files_can_serve(df: DataFrame) -> bool:
+def files_can_serve(df: DataFrame) -> bool:
     spark = df.sparkSession
     return session_setting(spark, SCRATCH_FILES).lower() != "false" and allows_scratch_files(spark)

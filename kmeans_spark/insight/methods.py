@@ -42,6 +42,7 @@ class Insights(FittedModel):
 
     def drift(self, dataset: Any, threshold: float = THRESHOLD) -> Drift:
         """How these rows differ from those of training, column by column."""
+        self._require_one("drift")
         if not 0 <= threshold <= 1:
             raise InputError(f"threshold must be a share from 0 to 1; got {threshold!r}.")
         counts, sample = self._observe(dataset, (), False)
@@ -67,6 +68,7 @@ class Insights(FittedModel):
         return None
 
     def _findings(self, dataset: Any, outcomes: Outcomes = (), quotes: bool = False) -> Findings:
+        self._require_one("A description of the clusters")
         outcomes = [outcomes] if isinstance(outcomes, str) else list(dict.fromkeys(outcomes))
         if (vector := self.features().vector) in outcomes:
             raise InputError(f"An outcome is a column of numbers or categories, unlike {vector!r}.")

@@ -24,6 +24,7 @@ from ..rows import Array
 from . import hints
 from .data.source import with_default_features
 from .data.training import Training, training
+from .groups.fitting import fit_groups
 from .insights import remember
 from .model import ClusterModel
 from .params import InputOptions
@@ -45,6 +46,7 @@ class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
         labelled = model.transform(df)  # a Spark or pandas frame
         model.predict({{"age": 31, "spend": 250}})
     """
+    model_class: type[M]  # what `train` returns; needed only with `GroupOptions`
     _watcher = Watch()
 
     def train(self, data: Training) -> M:
@@ -65,6 +67,10 @@ class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
         """Any given centres, as points."""
         return None
 
+    def plain_plan(self) -> Plan | None:
+        """The plan, if `train` is plain k-means. Groups are then fitted by a quicker search."""
+        return None
+
     def prepared(self, data: Training) -> Training:
         """The rows as `train` gets them."""
         return data.narrowed(self.distance(), self.start(data))
@@ -81,6 +87,8 @@ class Clusterer(Estimator[M], InputOptions, Storable, hints.Clusterer):
 
     def _fit(self, dataset: Any) -> M:
         self.check()
+        if self.values().get("groupCol"):
+            return fit_groups(self, dataset, self.model_class)
         with self.staged(dataset) as (that, data):
             model = that.train(that.prepared(data))
             remember(model, data)

@@ -75,6 +75,8 @@ def checked(estimator: object, ks: Iterable[int] | str) -> list[int] | None:
         )
     if estimator.hasParam("initialCenters") and estimator.isSet("initialCenters"):
         raise InputError("k cannot be chosen for a fit that starts from initialCenters.")
+    if estimator.values().get("groupCol"):
+        raise InputError("k cannot be chosen for a fit of several groups: give one k for all.")
     estimator.check()
     if isinstance(ks, str) and ks == "auto":
         return None

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from pyspark.ml import Model
 from typing_extensions import Self
 
+from ..insight.drift import SIZES
+from ..model.groups.fitted import Member, restored
 from ..model.kinds.centres import Centres
 from . import hints
 from .data.outputs import unseen, with_outputs
@@ -16,7 +18,7 @@ from .insights import Insights
 from .params import InputOptions
 from .saving.mllib import to_mllib
 from .saving.storage import Storable
-from .summary import Summary
+from .summary import Summary, of_group
 
 D = TypeVar("D")
 
@@ -39,8 +41,13 @@ class ClusterModel(Model, Insights, InputOptions, Storable, hints.ClusterModel):
         return model
 
     def __repr__(self) -> str:
-        size = f"k={self.numClusters}, numFeatures={self.numFeatures}"
-        return f"{type(self).__name__}: uid={self.uid}, {size}"
+        return f"{type(self).__name__}: uid={self.uid}, {self._size()}"
+
+    def _alone(self, member: Member) -> Self:
+        assert member.fitted
+        that = self.of(self, member.fitted, of_group(member, self.values()))
+        that.notes[SIZES] = member.sizes
+        return that.setParams(groupCol=None)
 
     @property
     def hasSummary(self) -> bool:
@@ -62,6 +69,7 @@ class ClusterModel(Model, Insights, InputOptions, Storable, hints.ClusterModel):
 
         With `pipeline`, and for any scaled model, it is a `PipelineModel` that prepares the rows.
         """
+        self._require_one("toMLlib")
         return to_mllib(self.predictor(), type(self).__name__, self.uid, path, pipeline)
 
     if TYPE_CHECKING:  # MLlib's takes only Spark's frames.
@@ -84,5 +92,5 @@ class ClusterModel(Model, Insights, InputOptions, Storable, hints.ClusterModel):
         return self.fitted.state() | {"notes": json.dumps(self.notes)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.fitted = self.kind.restored(state, self.values())
+        self.fitted = restored(self.kind, state, self.values())
         self.notes = json.loads(state["notes"])

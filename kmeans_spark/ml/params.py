@@ -29,6 +29,12 @@ def _as_column_weights(value: Any) -> dict[str, float]:
     }
 
 
+def _as_group_columns(value: Any) -> list[str]:
+    names: Plain[list[str]] = Plain([], "")
+    listed = names.but(name="groupCol").checked([value] if isinstance(value, str) else value)
+    return list(dict.fromkeys(filter(None, listed)))
+
+
 class InputOptions(Configurable):
     """Which columns are read and written. Every estimator and model has these."""
 
@@ -111,6 +117,17 @@ class NearestOptions(Configurable):
     )
     numNearest: Option[int] = option(
         default=2, at_least=1, doc="How many centres those columns list, if there are so many."
+    )
+
+
+class GroupOptions(Configurable):
+    """An estimator that has these names its `model_class`."""
+
+    groupCol: Option[list[str] | None] = option(
+        default=None,
+        kind=list,
+        convert=_as_group_columns,
+        doc="A column, or several, for each of whose values a model of its own is fitted.",
     )
 
 

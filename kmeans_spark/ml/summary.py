@@ -8,6 +8,8 @@ from typing import Any
 
 from ..algorithms.lloyd import Run
 from ..insight.drift import unseen_messages
+from ..model.features import Options
+from ..model.groups.fitted import Member
 from ..model.predictor import Predictor
 from .data.columns import column
 from .data.outputs import with_outputs
@@ -87,4 +89,21 @@ def summarised(run: Run, data: Training, predictor: Predictor) -> Summary:
         messages=[*unseen_messages(data.unseen), *data.messages],
         dataset=data.given,
         predictor=predictor,
+    )
+
+
+def of_group(member: Member, options: Options) -> Summary:
+    """What is kept of one group's fit, which is all but its history and its rows."""
+    return Summary(
+        k=len(member.sizes),
+        trainingCost=member.cost,
+        clusterSizes=list(member.sizes),
+        numIter=member.iterations,
+        stopReason=member.stop,
+        history=[],
+        numRows=member.rows,
+        numInvalid=member.invalid,
+        featuresCol=options["featuresCol"],
+        predictionCol=options["predictionCol"],
+        messages=[member.note] if member.note else [],
     )

@@ -35,6 +35,7 @@ _ALTERNATIVES = [("decayFactor", "halfLife"), ("halfLife", "decayFactor")]
 
 def _as_centres(value: Any) -> Any:
     if isinstance(value, ClusterModel):
+        value._require_one("A warm start")
         return value
     given = value.clusterCenters() if hasattr(value, "clusterCenters") else value
     try:

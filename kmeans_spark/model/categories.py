@@ -26,15 +26,15 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]{1,3})?")
 _PADDED = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+|([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00(?:\.0+)?")
 
 
-def _spelling(text: str) -> str:
+def spelling_of(text: str) -> str:
     """What is left without the marks of a column's type, which never tell categories apart."""
     if found := _PADDED.fullmatch(text):
         return found[1] or found[2]
     return text.lower() if text.lower() in ("true", "false") else text
 
 
-def _value(text: str) -> Decimal | str:
-    return Decimal(text) if _NUMBER.fullmatch(text) else _spelling(text)
+def value_of(text: str) -> Decimal | str:
+    return Decimal(text) if _NUMBER.fullmatch(text) else spelling_of(text)
 
 
 def levels_of(texts: Iterable[str]) -> tuple[str, ...]:
@@ -42,7 +42,7 @@ def levels_of(texts: Iterable[str]) -> tuple[str, ...]:
 
     Other spellings of one number stay apart if a table has both: 1.1 and 1.10 may be versions.
     """
-    return tuple(sorted({_spelling(text): text for text in sorted(texts, reverse=True)}.values()))
+    return tuple(sorted({spelling_of(text): text for text in sorted(texts, reverse=True)}.values()))
 
 
 def codes(column: Any, levels: Sequence[str]) -> Array:
@@ -52,7 +52,7 @@ def codes(column: Any, levels: Sequence[str]) -> Array:
         return listed[numbers(column.indices.fill_null(len(column.dictionary)))]
     texts = pc.unique(column.drop_null())
     found = dict.fromkeys(texts.to_pylist(), UNSEEN)
-    for form in (str, _spelling, _value):
+    for form in (str, spelling_of, value_of):
         if not (left := [text for text, code in found.items() if code == UNSEEN]):
             break
         forms = [form(level) for level in levels]

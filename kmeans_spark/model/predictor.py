@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,10 +45,15 @@ class Predictor:
     def fill(self) -> Array | None:
         return self.fitted.space.mean if self.options["handleInvalid"] == "impute" else None
 
+    @property
+    def outside(self) -> Callable[[Matrix], Array | None] | None:
+        """Finds the decoded rows on which the distance is not defined."""
+        return self.distance.outside
+
     def lenient(self) -> Predictor:
         """The same, but a row that would be an error gets null outputs."""
         policy = "skip" if self.fill is None else "impute"
-        return Predictor(self.fitted, {**self.options, "handleInvalid": policy})
+        return replace(self, options={**self.options, "handleInvalid": policy})
 
     def columns(self) -> dict[str, str]:
         """The outputs that the options ask for: each one's key and its column's name."""
@@ -69,7 +74,7 @@ class Predictor:
 
         `column` is what `features.decoder` takes; or if `encoded`, one-hot and other numbers.
         """
-        plain = Decoder(len(self.fitted.space.names), self.fill, self.distance.outside)
+        plain = Decoder(len(self.fitted.space.names), self.fill, self.outside)
         decoder, census = plain if encoded else self.features.decoder(plain), Inquest()
         rows, places = decoder(column, census)
         if census.invalid and self.options["handleInvalid"] == "error":
@@ -79,10 +84,16 @@ class Predictor:
             )
         return rows, places, census
 
+    def scored(
+        self, column: Any, keys: Collection[str], encoded: bool = False
+    ) -> tuple[Scores, Array, Inquest]:
+        """As `decoded`, with the rows' outputs in their place."""
+        rows, places, census = self.decoded(column, encoded)
+        return self.score(rows, keys) if len(places) else {}, places, census
+
     def label(self, column: Any, keys: Sequence[str]) -> Any:
         """An Arrow struct of these outputs, which are null for an invalid row."""
-        rows, places, census = self.decoded(column)
-        found = self.score(rows, keys) if len(places) else {}
+        found, places, census = self.scored(column, keys)
         source = np.full(len(column), -1)
         source[places] = np.arange(len(places))
         indices = pa.array(source, mask=source < 0)

@@ -8,6 +8,7 @@ are HDFS and object stores, for which only the JVM has the credentials.
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ class Columns:
     features: list[str]
     whole: bool  # whether the one feature is an array or a Vector
     weight: str | None
+    carried: Sequence[str] = ()  # more columns, of text or numbers, that the batches end with
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Scan:
         if any(kind is None for kind in kinds.values()):
             return None
         names = columns.features, columns.whole, columns.weight
-        reader = Reader(*names, kinds, to_arrow_type(staged))
+        reader = Reader(*names, kinds, to_arrow_type(staged), columns.carried)
         try:  # The plan is private to Spark, and another release may change it.
             files = spark_compat.local_parquet_files(columns.df)
             found = list(pool().map(reader.groups, files or ()))
@@ -125,5 +127,7 @@ def _stored(kind: T.DataType) -> Any:
     """The type that a file must have for the column, if that is one of those read here."""
     if isinstance(kind, VectorUDT):
         return outline(to_arrow_type(kind.sqlType()))
+    if isinstance(kind, T.StringType):  # Only a carried column can be text.
+        return "string"
     element = kind.elementType if isinstance(kind, T.ArrayType) else kind
     return outline(to_arrow_type(kind)) if isinstance(element, _NUMBERS) else None

@@ -31,7 +31,9 @@ def outline(kind: Any) -> Any:
     """A type without what writers differ in: the kind of list, its item's name, and nullability."""
     if pa.types.is_struct(kind):
         return [(each.name, outline(each.type)) for each in kind]
-    return ("list", outline(kind.value_type)) if hasattr(kind, "value_field") else str(kind)
+    if hasattr(kind, "value_field"):
+        return "list", outline(kind.value_type)
+    return str(kind).removeprefix("large_")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Reader:
     weight: str | None
     kinds: dict[str, Any]  # each column's `outline`
     row_type: Any  # of the features, once they are put together
+    carried: Sequence[str] = ()
 
     def groups(self, listed: tuple[Path, int]) -> list[Group] | None:
         """None if the file is not the size that Spark listed, or Spark would convert its values."""
@@ -88,4 +91,5 @@ class Reader:
             parts = {"features": as_lists(by_column.T)}
         if weight:
             parts["weight"] = batch[weight].cast(pa.float64(), safe=False)
+        parts |= {f"carried{at}": batch[name] for at, name in enumerate(self.carried)}
         return pa.record_batch(list(parts.values()), list(parts))

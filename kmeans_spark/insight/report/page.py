@@ -7,10 +7,13 @@ from typing import Any
 
 import jinja2
 
+from ...model.dates import as_date
 from ...text import figure, percent
 from ..wording import rounded, written
 from . import charts, choice, clusters, examples, scatter, tables
-from .run import Run, colour
+from .run import DETAILED_CLUSTERS, Run, colour
+
+_LISTED_GROUPS, _GROUP_COLUMNS = 250, 8
 
 # In page order. A function that returns None leaves its section out.
 SECTIONS: dict[str, Callable[[Run], dict[str, Any] | None]] = {
@@ -44,6 +47,12 @@ def render_drift(summary: dict[str, Any]) -> str:
     return template.render(summary=summary, drift=summary["drift"])
 
 
+def render_groups(summary: dict[str, Any]) -> str:
+    """From the summary of `train` or `predict`, for a model of groups."""
+    limits = {"detailed": DETAILED_CLUSTERS, "listed": _LISTED_GROUPS, "columns": _GROUP_COLUMNS}
+    return _template("groups.html", []).render(summary=summary, **limits)
+
+
 def _template(name: str, names: list[str]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -53,6 +62,6 @@ def _template(name: str, names: list[str]) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(colour=colour, figure=figure, percent=percent, commas="{:,}".format)
-    environment.filters.update(rounded=rounded, written=written)
+    environment.filters.update(rounded=rounded, written=written, as_date=as_date)
     environment.globals["names"] = names
     return environment.get_template(name)

@@ -19,9 +19,11 @@ from ...engine.spark_compat import scalar_udf, with_udf_inputs
 from ...errors import InputError
 from ...model.categories import UNSEEN, codes
 from ...model.features import Features
+from ...model.groups.predictor import GroupPredictor
 from ...model.predictor import Predictor
 from . import generated
 from .columns import as_text, declared_width, expression, width_of
+from .keys import keyed
 
 _OUTPUTS = f"kmeans_{uuid.uuid4().hex}"  # a name that no input has
 
@@ -40,7 +42,11 @@ def labelled(
         return df
     if generated.suits(predictor, df, names):
         return generated.labelled(predictor, df, names)
-    rows = with_udf_inputs(df, {_OUTPUTS: expression(predictor.features, df)})
+    if isinstance(predictor, GroupPredictor):
+        inputs = keyed(predictor.features, df, predictor.group_columns)
+    else:
+        inputs = expression(predictor.features, df)
+    rows = with_udf_inputs(df, {_OUTPUTS: inputs})
     schema = ", ".join(f"`{key}` {kind}" for key, kind in predictor.types(names).items())
     udf = scalar_udf(partial(predictor.label, keys=list(names)), rows.schema[_OUTPUTS], schema)
     added = {name: F.col(_OUTPUTS)[key] for key, name in names.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -91,16 +91,20 @@ class SparkSource:
         if key:
             columns.field(self.df, key)
         named = [part.alias(name) for name, part in parts.items() if part is not None]
-        stored = self._stored(features, weight) if tag is None else None
+        stored = self.stored(features, weight) if tag is None else None
         return partial(stage, self.df.select(named), stored=stored)
 
-    def _stored(self, features: Features, weight: str | None) -> Columns | None:
+    def stored(
+        self, features: Features, weight: str | None, carried: Sequence[str] = ()
+    ) -> Columns | None:
         if isinstance(features, Symbols) or features.categorical:
             return None
         names = [each.name for each in columns.fields(self.df, features.columns)]
         weight = weight and columns.field(self.df, weight).name
-        used = self.df.select([columns.quoted(x) for x in dict.fromkeys([*names, weight]) if x])
-        return Columns(used, names, features.vector is not None, weight)
+        used = self.df.select(
+            [columns.quoted(x) for x in dict.fromkeys([*names, weight, *carried]) if x]
+        )
+        return Columns(used, names, features.vector is not None, weight, carried)
 
 
 class MemorySource:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...algorithms.choose_k.recommend import Judge
 from ...algorithms.choose_k.sweep import sweep
-from ...algorithms.fit import fit
+from ...algorithms.fit import Plan, fit
 from ...algorithms.metrics.variance import Partition
 from ...algorithms.numbering import following
 from ...algorithms.per_cluster import numbered
@@ -21,11 +21,11 @@ from .. import hints
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
-from ..params import NearestOptions
+from ..params import GroupOptions, NearestOptions
 from ..warm_start import CentreClusterer, CentreOptions
 
 
-class KMeansOptions(CentreOptions, NearestOptions):
+class KMeansOptions(CentreOptions, NearestOptions, GroupOptions):
     trim: Option[float] = option(
         default=0.0,
         at_least=0,
@@ -71,6 +71,8 @@ class KMeansModel(hints.KMeansModel, ClusterModel, KMeansOptions):
 class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
     """K-means with k-means|| seeding, a search by swapping centres, and Lloyd's iteration."""
 
+    model_class = KMeansModel
+
     def train(self, data: Training) -> KMeansModel:
         rows, distance, given = data.rows, self.distance(), self.start(data)
         plan, watch, share = self.plan(given), self.watcher(data), self.value(self.trim)
@@ -90,12 +92,16 @@ class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
         cut = None if cut is None else float(distance.distances(np.asarray(cut)))
         return self.centre_model(KMeansModel, data, run, given, found, cut=cut)
 
+    def plain_plan(self) -> Plan | None:
+        beyond = self.getTrim() or self.getMinClusterSize() or self.getMergeDistance()
+        given = self.isSet(self.initialCenters)
+        return None if beyond or given or type(self).train is not KMeans.train else self.plan()
+
     def sweep(
         self, data: Training, judge: Judge, ks: Sequence[int] | None
     ) -> Iterator[tuple[KMeansModel, Partition | None]]:
         """In shared passes, unless a fit is more than the loop."""
-        beyond = self.getTrim() or self.getMinClusterSize() or self.getMergeDistance()
-        if beyond or type(self).train is not KMeans.train:
+        if not self.plain_plan():
             yield from super().sweep(data, judge, ks)
             return
         distance, watch = self.distance(), self.watcher(data)

@@ -246,6 +246,11 @@ class _maxRounds_0:
     def setMaxRounds(self, value: int | None) -> Self:
         'After this many rounds, clusters only merge or are discarded.'
 
+class _groupCol_0:
+    def getGroupCol(self) -> list[str] | None: ...
+    def setGroupCol(self, value: Iterable[str] | None) -> Self:
+        'A column, or several, for each of whose values a model of its own is fitted.'
+
 class _trim_0:
     def getTrim(self) -> float: ...
     def setTrim(self, value: float | None) -> Self:
@@ -630,7 +635,7 @@ class ISODATA(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0
 class ISODATAModel(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
     ...
 
-class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     def __init__(
         self,
         *,
@@ -648,6 +653,7 @@ class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling
         predictionCol: str | None = 'prediction',
         distanceCol: str | None = None,
         maxIter: int | None = 300,
+        groupCol: Iterable[str] | None = None,
         nearestCol: str | None = None,
         nearestDistancesCol: str | None = None,
         numNearest: int | None = 2,
@@ -670,7 +676,7 @@ class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling
         maxBlockSizeInMB: float | None = 0.0,
     ) -> None: ...
 
-class KMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     ...
 
 class KMedoids(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):

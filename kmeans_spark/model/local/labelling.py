@@ -12,8 +12,10 @@ from ...errors import InputError
 from ...rows import Array, is_sparse, slices
 from ..decoding import LARGEST
 from ..features import Features
+from ..groups.predictor import GroupPredictor
 from ..kinds.centres import Scores
 from ..predictor import Predictor
+from . import groups
 from .table import (
     Table,
     as_array,
@@ -47,7 +49,10 @@ def predicted(predictor: Predictor, value: Any) -> Any:
 def one(predictor: Predictor, value: Any, key: str = "prediction") -> Any:
     """An output for one row. A mapping, Row or Series is read by name, others by position."""
     named, features = by_name(value), predictor.features
-    if named is not None and features.vector not in (None, *named):
+    if isinstance(predictor, GroupPredictor):
+        if named is None:
+            raise groups.unnamed(predictor.group_columns)
+    elif named is not None and features.vector not in (None, *named):
         names = predictor.fitted.space.names
         if set(names) <= set(named):
             value, named = [named[name] for name in names], None
@@ -91,6 +96,8 @@ def answers(predictor: Predictor, rows: Any, keys: Sequence[str]) -> Answers:
     encoded = not isinstance(rows, Table)
     if encoded:
         count, read = rows.shape[0], (as_lists(rows) if is_sparse(rows) else rows).__getitem__
+    elif isinstance(predictor, GroupPredictor):
+        count, read = rows.count, groups.reader(rows, predictor.features, predictor.group_columns)
     else:
         count, read = rows.count, rows.reader(predictor.features)
 
@@ -112,14 +119,13 @@ def _batch(predictor: Predictor, rows: Any, keys: Sequence[str], encoded: bool) 
         if count and _is_clean(predictor, rows):  # Decoding would give the same rows back.
             return Answers(predictor.score(rows, keys), np.ones(count, bool))
         rows = as_lists(rows)
-    rows, places, _ = predictor.decoded(rows, encoded)
+    found, places, _ = predictor.scored(rows, keys, encoded)
     valid, source = np.zeros(count, bool), np.zeros(count, int)
     valid[places], source[places] = True, np.arange(len(places))
     if not len(places):
         kinds = predictor.types(keys).items()
         blank = {"int": np.int32, "boolean": bool}
         return Answers({key: np.zeros(count, blank.get(kind, float)) for key, kind in kinds}, valid)
-    found = predictor.score(rows, keys)
     return Answers({key: found[key][source] for key in keys}, valid)
 
 
@@ -157,6 +163,8 @@ def _is_many(predictor: Predictor, value: Any) -> bool:
 
 def rows_of(predictor: Predictor, data: Any) -> Any:
     """Many rows as a `Table`, or as a matrix in the model's coordinates."""
+    if isinstance(predictor, GroupPredictor):
+        return groups.named_table(data, predictor.group_columns)
     features, names, data = predictor.features, predictor.fitted.space.names, framed(data)
     if has_names(data):
         table = Table.of_frame(data)

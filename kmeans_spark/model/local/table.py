@@ -90,7 +90,7 @@ class Table:
     def _feature(self, name: str, dated: bool) -> Array:
         if not dated:
             return self.numbers(name)
-        column = self._arrow(name)
+        column = self.arrow(name)
         if column is not None and (date_kind(column.type) or "string" in str(column.type)):
             return days(column).to_numpy(zero_copy_only=False)
         return self.numbers(name).astype(np.float64)  # days already, as in the centres
@@ -98,13 +98,14 @@ class Table:
     def date_kind(self, name: str) -> str | None:
         """Spark's name for the column's type, if it holds dates or times."""
         plain = getattr(getattr(self[name], "dtype", None), "kind", "O") in "biuf"
-        column = None if plain else self._arrow(name)
+        column = None if plain else self.arrow(name)
         return None if column is None else date_kind(column.type)
 
-    def _arrow(self, name: str) -> Any:
+    def arrow(self, name: str) -> Any:
+        """The column in Arrow, or None if its values have no one type."""
         try:
             column = pa.array(self[name], from_pandas=True)
-        except (pa.ArrowException, TypeError):
+        except (pa.ArrowException, TypeError, OverflowError):
             return None
         return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
@@ -124,9 +125,9 @@ class Table:
 
         values = self[name]
         if self.count == 1:
-            return pa.array([None if pd.isna(each) else _text(each) for each in values], "string")
+            return pa.array([None if pd.isna(each) else as_text(each) for each in values], "string")
         codes, distinct = pd.factorize(pd.Series(values))
-        texts = pa.array([_text(each) for each in distinct.array], pa.string())
+        texts = pa.array([as_text(each) for each in distinct.array], pa.string())
         indices = pa.array(codes, mask=codes < 0)
         few = len(texts) <= _FEW_TEXTS
         return pa.DictionaryArray.from_arrays(indices, texts) if few else texts.take(indices)
@@ -288,7 +289,7 @@ def _sequences(values: Any, features: Symbols) -> Any:
         ) from None
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float | np.floating) and value and not 1e-3 <= abs(float(value)) < 1e7:

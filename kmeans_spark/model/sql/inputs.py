@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from ..categories import _NUMBER, MISSING, UNSEEN, _spelling, _value
+from ..categories import _NUMBER, MISSING, UNSEEN, spelling_of, value_of
 from ..dates import MICROS_A_DAY
 from ..decoding import LARGEST, Census
 from ..predictor import Predictor
@@ -84,11 +84,11 @@ def _codes(script: Script, texts: Sequence[str], levels: Sequence[Sequence[str]]
         spelling, number, digits = forms[3 * at : 3 * at + 3]
         exact = [(script.string(level), code) for code, level in enumerate(known)]
         branches = [
-            (f"{spelling} = {script.string(_spelling(level))}", code)
-            for code, level in _distinct(known, _spelling)
-            if _RESPELT.fullmatch(_spelling(level))
+            (f"{spelling} = {script.string(spelling_of(level))}", code)
+            for code, level in _distinct(known, spelling_of)
+            if _RESPELT.fullmatch(spelling_of(level))
         ]
-        for code, level in _distinct(known, _value):
+        for code, level in _distinct(known, value_of):
             if _NUMBER.fullmatch(level):
                 # Equal doubles may be different numbers, but not if their digits agree too.
                 own = script.string(re.sub(_INSIGNIFICANT, "", level))

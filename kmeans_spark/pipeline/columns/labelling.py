@@ -9,6 +9,7 @@ from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import StringType
 
 from kmeans_spark.engine.spark_compat import with_udf_inputs
 from kmeans_spark.errors import InputError
@@ -19,12 +20,14 @@ from kmeans_spark.ml.data.labelling import check_width, labelled
 from kmeans_spark.ml.data.survey import name_of
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.model.decoding import FAULTS, LARGEST
+from kmeans_spark.model.groups.predictor import NO_MODEL
 from kmeans_spark.pipeline.columns.selection import Selection
 from kmeans_spark.pipeline.config.settings import OutputSettings
 from kmeans_spark.pipeline.input.source import FLAW, UNREADABLE, Source
 
 _ADDED = "__kmeans_"  # and the key of the model's output
-_NAME, _FAULTS = f"{_ADDED}name", f"{_ADDED}faults"
+_NAME, _FAULTS, _NO_MODEL = f"{_ADDED}name", f"{_ADDED}faults", _ADDED + NO_MODEL
+WITHOUT_MODEL = "its group has no model"
 
 
 @dataclass
@@ -59,10 +62,11 @@ class ModelInput:
         """`texts` are more columns to have beside the features, as text; `outcomes` to profile."""
         self.features = features
         self._any_flawed = bool(source.flawed or features.weight)
-        wanted = [*features.columns, *texts, *filter(None, [features.id, features.weight])]
+        others = [*features.groups, *filter(None, [features.id, features.weight])]
+        wanted = [*features.columns, *texts, *others]
         self.spelt = {name: source.find(name, "the model").name for name in wanted}
         numbers = [self.spelt[name] for name in (*features.numeric, features.weight) if name]
-        labels = [self.spelt[name] for name in (*features.categorical, *texts)]
+        labels = [self.spelt[name] for name in (*features.categorical, *texts, *features.groups)]
         own = {spelt: name for name, spelt in self.spelt.items()}
         self.outcomes = list(dict.fromkeys(own.get(name, name) for name in outcomes))
         for each in (source.find(name, "--profile") for name in outcomes):
@@ -77,9 +81,14 @@ class ModelInput:
             label = views[name].cast("string")  # whichever type tonight's file gives it
             markers = () if name in texts else source.settings.missing_values
             views[name] = F.when(~label.isin("", *markers), label)
+        for name in features.groups:
+            if isinstance(table.frame.select(views[name]).schema[0].dataType, StringType):
+                views[name] = F.when(
+                    ~views[name].isin("", *source.settings.missing_values), views[name]
+                )
         self._views = {name: table.views[name] for name in outcomes if name in table.views}
-        for name in features.columns:
-            if name in features.categorical or self.spelt[name] in table.views:
+        for name in (*features.columns, *features.groups):
+            if name in (*features.categorical, *features.groups) or self.spelt[name] in table.views:
                 self._views[self.spelt[name]] = views[name]
         rows = table.frame
         if features.weight:
@@ -114,7 +123,8 @@ class ModelInput:
         extras = model.predictor().columns()
         added = {PREDICTION: settings.prediction_col, DISTANCE: settings.distance_col}
         added |= {_ADDED + key: name for key, name in extras.items() if _ADDED + key not in added}
-        frame = transformed(model, self._frame, [*added, _FAULTS])
+        whys = [_FAULTS, _NO_MODEL] if self.features.groups else [_FAULTS]
+        frame = transformed(model, self._frame, [*added, *whys])
         values = {name: column(name) for name in added}
         if outlier is not None:
             own = values.pop(OUTLIER, F.lit(False))
@@ -126,11 +136,11 @@ class ModelInput:
         added[REASON] = "reason"
 
         written, notes = _make_room(self.names, list(added.values()))
-        frame = frame.select(*self._carried, *columns, self._reason())
+        frame = frame.select(*self._carried, *columns, self._reason(model.predictor().fill is None))
         written |= added
         return Assignments(frame.toDF(*written.values()), written, notes, self.spelt, self._views)
 
-    def _reason(self) -> Column:
+    def _reason(self, skips: bool) -> Column:
         """What is wrong with a row, or was imputed, as causes joined by semicolons."""
         # One literal, however many columns there are.
         spelt = json.dumps([self.spelt[name] for name in self.features.columns])
@@ -140,6 +150,9 @@ class ModelInput:
             return _cause(names[(code / len(FAULTS)).cast("int")], faults[code % len(FAULTS)])
 
         causes = F.when(F.size(_FAULTS) > 0, F.array_join(F.transform(_FAULTS, cause), "; "))
+        if self.features.groups:  # An invalid row counts as such, whatever its group.
+            sound = F.size(_FAULTS) == 0 if skips else F.lit(True)
+            causes = F.when(F.col(_NO_MODEL) & sound, WITHOUT_MODEL).otherwise(causes)
         return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), UNPLACED))
 
 

@@ -30,7 +30,8 @@ def dry_run(source: Source, features: Selection) -> None:
         return [source.find(name, "the model").name for name in names]
 
     frame = source.table(
-        spelt(features.numeric), spelt(features.categorical) + features.identifiers
+        spelt(features.numeric),
+        spelt([*features.categorical, *features.groups]) + features.identifiers,
     ).frame
     first = frame.select(for_display(frame)).head(3)
     types = dict(frame.dtypes)

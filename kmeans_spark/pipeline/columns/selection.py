@@ -26,16 +26,21 @@ class Selection(Features):
     weight: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     identifiers: list[str] = field(default_factory=list)  # `id`, and those that look like one
+    groups: Sequence[str] = ()
 
     def describe(self) -> list[str]:
         lines = [f"Features: {listing(self.columns, 40)}"]
+        lines += [f"A model for each {' and '.join(self.groups)}"] if self.groups else []
         by_reason: dict[str, list[str]] = {}
         for name, reason in self.left_out.items():
-            by_reason.setdefault(reason, []).append(name)
+            if name not in self.groups:
+                by_reason.setdefault(reason, []).append(name)
         return lines + [f"Left out {listing(names)}: {why}" for why, names in by_reason.items()]
 
 
-def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Selection:
+def choose(
+    source: Source, settings: FeatureSettings, weight: str | None, groups: Sequence[str] = ()
+) -> Selection:
     def named(names: Sequence[str], flag: str) -> list[str]:
         return list(dict.fromkeys(source.find(name, flag).name for name in names))
 
@@ -43,10 +48,12 @@ def choose(source: Source, settings: FeatureSettings, weight: str | None) -> Sel
         categorical=named(settings.categorical, "--categorical"),
         id=source.find(settings.id, "--id").name if settings.id else None,
         weight=source.find(weight, "--weight-col").name if weight else None,
+        groups=named(groups, "--group-col"),
     )
     asked = named(settings.features, "--features")
     excluded = named(settings.exclude, "--exclude")
     roles = {chosen.id: "the identifier", chosen.weight: "the weight"}
+    roles |= dict.fromkeys(chosen.groups, "the group")
     for name in (*asked, *chosen.categorical):
         if name in roles:
             raise InputError(f"{name} cannot be both a feature and {roles[name]}")

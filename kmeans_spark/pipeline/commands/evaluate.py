@@ -98,7 +98,13 @@ def _model(job: Job, settings: EvaluateSettings) -> ClusterModel | None:
     if result and (result / saved.MODEL).exists():
         path = str(result)
         job.journal.note("The features and their scaling are those of the model beside the input.")
-    return job.load_model(path) if path else None
+    model = job.load_model(path) if path else None
+    if model and (groups := saved.features_of(model).groups):
+        raise InputError(
+            f"each {' and '.join(groups)} has clusters of its own; evaluate one group, with --where"
+            " and --features"
+        )
+    return model
 
 
 def _unmarked(name: str, reading: InputSettings) -> Column:

@@ -80,6 +80,8 @@ def _model(path: str, spark: Callable[[], SparkSession]) -> FittedModel:
 def _content(model: FittedModel, kind: str, dialect: str) -> bytes:
     if kind == "sql":
         return f"{model.toSQL(dialect)}\n".encode()
+    if kind == "csv" and model.values().get("groupCol"):
+        return _by_group(model)
     centres = np.array(model.clusterCenters(), np.float64)
     if kind == "npy":
         np.save(binary := io.BytesIO(), centres)
@@ -90,6 +92,12 @@ def _content(model: FittedModel, kind: str, dialect: str) -> bytes:
     rows = ([cluster, *centre] for cluster, centre in enumerate(centres.tolist()))
     csv.writer(text := io.StringIO()).writerows([[first, *names], *rows])
     return text.getvalue().encode()
+
+
+def _by_group(model: FittedModel) -> bytes:
+    table = model.centers().reset_index(allow_duplicates=True)
+    table = table.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
+    return table.rename(columns=inert).to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def _place(path: str, spark: Callable[[], SparkSession]) -> tuple[Folder, Folder, str]:

@@ -8,7 +8,7 @@ from kmeans_spark.insight.drift import Drift, unseen_messages
 from kmeans_spark.ml.data import survey
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
-from kmeans_spark.pipeline.commands import describing, saved
+from kmeans_spark.pipeline.commands import describing, grouped, saved
 from kmeans_spark.pipeline.commands.job import REPORT, started
 from kmeans_spark.pipeline.config.request import Request
 from kmeans_spark.pipeline.config.settings import PredictSettings
@@ -28,6 +28,8 @@ def run(request: Request) -> None:
         model = job.load_model(settings.model)
         if given:
             model.setClusterNames(given)
+        if saved.features_of(model).groups:
+            grouped.check(request)
         baseline = saved.baseline_of(model)
         outlier = None
         if settings.flag_outliers is not None:
@@ -41,6 +43,9 @@ def run(request: Request) -> None:
             dry_run(source, features)
             return
         rows = ModelInput(source, features)
+        if features.groups:
+            grouped.predict(job, model, source, rows, settings.report)
+            return
         assignments, counts = job.label(rows, model, outlier)
         # Before rows are refused as invalid, since drift is what explains them.
         with job.journal.stage("drift"):

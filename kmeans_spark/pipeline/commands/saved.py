@@ -58,7 +58,8 @@ def baseline_of(model: ClusterModel) -> dict[str, Any] | None:
 
 def features_of(model: ClusterModel) -> Selection:
     features = model.features()
-    return Selection(features.vector, features.numeric, features.categorical)
+    groups = model.values().get("groupCol") or ()
+    return Selection(features.vector, features.numeric, features.categorical, groups=groups)
 
 
 def features_in(source: Source, model: ClusterModel) -> Selection:

@@ -9,11 +9,12 @@ from kmeans_spark.filesystem import Location
 from kmeans_spark.ml.base import Clusterer
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import ESTIMATORS, load_model
+from kmeans_spark.model.groups.fitted import Groups
 from kmeans_spark.pipeline.columns.gaps import scattered_gaps
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
 from kmeans_spark.pipeline.columns.selection import Selection, cautions, choose, require_numbers
-from kmeans_spark.pipeline.commands import choosing, describing, saved
+from kmeans_spark.pipeline.commands import choosing, describing, grouped, saved
 from kmeans_spark.pipeline.commands.job import REPORT, Job, started
 from kmeans_spark.pipeline.commands.saved import MODEL
 from kmeans_spark.pipeline.config.request import (
@@ -37,6 +38,8 @@ Estimator = Clusterer[ClusterModel]
 
 def run(request: Request) -> None:
     settings = request.settings(TrainSettings)
+    if request.estimator.get("group-col"):
+        grouped.check(request)
     if "algorithm" in request.given or not settings.warm_start or choosing.values_of(request):
         _estimator(request, settings.algorithm)  # A bad option is refused before Spark starts.
     given = describing.names_given(settings.names, request.estimator.get("k"))
@@ -62,13 +65,20 @@ def run(request: Request) -> None:
         if given:
             model.setClusterNames(given)
         assignments, counts = job.label(rows, model)
-        job.require_valid(counts)
+        if features.groups:
+            grouped.require_valid(job, counts)
+        else:
+            job.require_valid(counts)
         with job.journal.stage("save"):
             saved.remember(model, source, counts)
             model.save(str(job.folder.stage / MODEL))
 
         summary = describing.summary_of(model, algorithm, names, features)
         summary |= job.summary(source, counts, describing.options_used(estimator, model))
+        if isinstance(model.fitted, Groups):
+            summary["groups"] = grouped.trained(model, model.fitted)
+            grouped.publish(job, assignments, summary, settings.report)
+            return
         if settings.report or outcomes:
             with job.reporting():
                 found = describing.findings(
@@ -149,9 +159,11 @@ def _choose(
     named = {source.find(name, "--categorical").name for name in choice.categorical}
     aside = [] if choice.features else [name for name in outcomes if name not in named]
     choice = dataclasses.replace(choice, exclude=(*choice.exclude, *aside))
-    chosen = choose(source, choice, saved.column_for(source, estimator, earlier, "weightCol"))
+    weight = saved.column_for(source, estimator, earlier, "weightCol")
+    chosen = choose(source, choice, weight, estimator.values().get("groupCol", ()))
     chosen.left_out.update(dict.fromkeys(aside, "an outcome (name it in --features to use it)"))
     given = chosen.as_options() | {"idCol": chosen.id, "weightCol": chosen.weight}
+    given["groupCol"] = chosen.groups
     estimator.setParams(**{name: value for name, value in given.items() if value})
     whole = source.find(chosen.vector, "--features") if chosen.vector else None
     if whole and whole.kind == "text" and not estimator.features().reads_text:

@@ -100,6 +100,28 @@ def predicted(summary: dict[str, Any], output: str) -> None:
     _finish(text, summary, output)
 
 
+def grouped(summary: dict[str, Any], output: str) -> None:
+    """What `train` or `predict` did with a model of groups."""
+    groups, lines = summary["groups"], []
+    headings = ["with a cluster", "mean distance", "rows in training"]
+    if trains := summary["command"] == "train":
+        headings = ["clusters", "cost", "sizes"]
+    for each in groups["largest"][:_LINES]:
+        if trains:
+            facts = [each["k"], figure(each["cost"]), " ".join(map("{:,}".format, each["sizes"]))]
+        else:
+            used, before = f"{each['rows_used']:,}", f"{each['training_rows']:,}"
+            facts = [used, figure(each["mean_distance"]), before]
+        lines.append(
+            [*("null" if x is None else x for x in each["key"]), f"{each['rows']:,}", *facts]
+        )
+    rows = f"{summary['rows_used']:,} of {count(summary['rows'], 'row')}"
+    show(f"{'Clustered' if trains else 'Labelled'} {rows} in {count(groups['count'], 'group')}\n")
+    more = f"\n... and {groups['count'] - _LINES:,} more" if groups["count"] > _LINES else ""
+    text = table([*groups["columns"], "rows", *headings], lines)
+    show(f"{text}{more}\n\nResults are in {output}")
+
+
 def _finish(text: str, summary: dict[str, Any], output: str) -> None:
     more = f"\n... and {summary['k'] - _LINES:,} more" if summary["k"] > _LINES else ""
     show(f"{text}{more}\n\nResults are in {output}")

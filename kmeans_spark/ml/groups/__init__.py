@@ -1,0 +1,1 @@
+"""`groupCol`: bringing each group's rows together, and fitting a model to them."""

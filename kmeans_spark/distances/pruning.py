@@ -74,7 +74,7 @@ def nearest_labels(
 
 def _int8_pays(n: int, k: int, d: int) -> bool:
     """Rounding the rows and the centres is repaid only by a large product."""
-    least = 10_000 if BYTE_PRODUCT == "avx2" else 0  # AVX2's product is the slowest.
+    least = 6000 if BYTE_PRODUCT == "avx2" else 0  # AVX2's product is the slowest.
     return bool(BYTE_PRODUCT) and d >= 24 and k >= 96 and k * d >= least and n >= 512
 
 

@@ -20,10 +20,13 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import Array, inlined
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_, _PROCESSOR, _LISTED = cpu_target.target_context.codegen().magic_tuple()
+# LLVM does not list ARM's dot product, but knows it from the name: Graviton's, Axion's, Apple's.
+_IMPLIED = ["+dotprod"] if _PROCESSOR.startswith(("neoverse", "ampere", "apple-m")) else []
+_FEATURES = _LISTED.split(",") + _IMPLIED
 # Rows a tile: six vectors of this length, and one of operands, must fit in the registers.
 TILE = 64 if "+avx512f" in _FEATURES else 16
-# The best way to `dot_bytes` that this processor has, if any. "dotprod" is ARM's.
+# The best way to `dot_bytes` that this processor has, if any.
 _PRODUCTS = ("avx512vnni", "avxvnni", "avx2", "dotprod")
 BYTE_PRODUCT = next((name for name in _PRODUCTS if f"+{name}" in _FEATURES), None)
 # AVX2's sums of two products would saturate, and ARM takes both bytes as signed.

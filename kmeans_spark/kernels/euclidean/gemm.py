@@ -21,7 +21,7 @@ PANEL = 6  # centres multiplied at once
 FAR = 2.0**110  # |z|^2 past which float32 may overflow
 TINY = 2.0**-100  # covers underflow
 # The rows of `Scratch.found`: |z|^2, the best two scores, the best one's place in the scan, and
-# how far below the truth the scores may be, beyond float32's rounding.
+# how far below the truth the best may be, beyond float32's rounding.
 NORM, BEST, SECOND, PLACE, ERROR = range(5)
 
 

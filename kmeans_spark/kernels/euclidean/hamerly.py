@@ -66,7 +66,7 @@ def nearest(
     levels = _Levels(drift, length, rest, queues, waiting)
     layout, scratch = prepare(centres, bias, order)
     rounded = quantise(layout.factors) if int8 else NO_INT8
-    space = np.zeros((4, TILE), np.float32), np.zeros((3, TILE))
+    space = np.zeros((4, TILE), np.float32), np.zeros((3, TILE)), np.empty((k + 1, 2), np.uint64)
     search = Search(layout, rounded, np.argsort(order), bounds, scratch, *space)
     return _sweep(frozen(rows), search, levels, sums)
 

@@ -48,7 +48,7 @@ class Int8Centres(NamedTuple):
     # cancel the _ZERO added to the rows.
     words: Array
     steps: Array  # (k padded,) float32: what 1 stands for in each centre
-    worst: Array  # (3,) float32: the largest step, and the largest |c'| and |f| in steps
+    worst: Array  # (2,) float32: the largest |c'| and |f|, in steps
     tile: Array  # (words, TILE) int32: working space for the rows, as unsigned bytes
     dots: Array  # (2 PANEL, TILE) int32: zeros, and then a panel's products so far
 
@@ -56,7 +56,7 @@ class Int8Centres(NamedTuple):
 def quantise(factors: Array) -> Int8Centres:
     k, width = len(factors), simd.round_up(factors.shape[1], simd.STEP) // 4
     words = np.zeros((k // PANEL, width - (-width // _RUN), PANEL), np.int32)
-    steps, worst = np.zeros(k, np.float32), np.zeros(3, np.float32)
+    steps, worst = np.zeros(k, np.float32), np.zeros(2, np.float32)
     if k:
         _round_centres(factors, words, steps, worst)
     space = (simd.aligned(count, TILE, np.int32) for count in (width, 2 * PANEL))
@@ -80,9 +80,8 @@ def _round_centres(factors: Array, words: Array, steps: Array, worst: Array) -> 
             words[c // PANEL, at, c % PANEL] = high << 16 | low % 65536 if HALF_SUMS else low + high
             at += _RUN + 1
         # The margins cover float32's rounding in the rows' norms and in the scores.
-        worst[0] = max(worst[0], steps[c])
-        worst[1] = max(worst[1], 1.01 * np.sqrt(size))
-        worst[2] = max(worst[2], 1.01 * np.sqrt(error))
+        worst[0] = max(worst[0], 1.01 * np.sqrt(size))
+        worst[1] = max(worst[1], 1.01 * np.sqrt(error))
 
 
 @inlined
@@ -181,11 +180,11 @@ def _lower_bound(int8: Int8Centres, sums: Any, c: int, norms: Array, at: int, ro
 def multiply_int8(
     int8: Int8Centres, norms: Array, count: int, scratch: Scratch, pooled: bool
 ) -> None:
-    """As `multiply`, but each score is a lower bound, at most `found[ERROR]` too low."""
+    """As `multiply`, but each score is a lower bound, and the best at most `found[ERROR]` too low."""
     (step, error), worst, width = _round_tile(int8, scratch), int8.worst, len(int8.tile)
     size = simd.root(load(scratch.found, gemm.NORM * TILE, TILE) + lanes(gemm.TINY))
-    slack = error * lanes(worst[1]) + size * lanes(worst[2])  # in steps of the centre
-    gemm.start_search(scratch, slack * lanes(2 * worst[0]))
+    slack = error * lanes(worst[0]) + size * lanes(worst[1])  # in steps of the centre
+    gemm.start_search(scratch, lanes(np.inf) if pooled else slack + slack)
     last, at = (width - 1) // _RUN * _RUN, 0
     row = (step, lanes(0) - slack, last)
     for panel in range(0, count, PANEL):
@@ -208,3 +207,5 @@ def multiply_int8(
             gemm.pool_panel(scratch, panel, scores)
         else:
             gemm.keep_panel(scratch, panel, scores)
+    for lane in range(TILE):
+        scratch.found[gemm.ERROR, lane] *= int8.steps[np.uint32(scratch.found[gemm.PLACE, lane])]

@@ -37,6 +37,7 @@ class Search(NamedTuple):
     scratch: gemm.Scratch
     lines: Array  # (4, TILE) float32 working space
     costs: Array  # (3, TILE) float64: the lowest two exact costs; a bound on unscanned centres
+    rivals: Array  # (k + 1, 2) uint64: a line of scores, and the rows that it might take
 
 
 @inlined
@@ -56,7 +57,7 @@ def scan(rows: Array, picked: Array, count: int, length: int, int8: bool, search
     If that is not all centres, the rows' bounds must be current: `upper` for their own centre, and
     `lower` for those left out. Returns the number of exact distances that it took.
     """
-    centres, rounded, position, (labels, upper, lower), scratch, lines, costs = search
+    centres, rounded, position, (labels, upper, lower), scratch, lines, costs, _ = search
     d, found = rows.shape[1], scratch.found
     whole, unscale = length == len(centres.order), 1 / centres.scale
     gemm.fill_tile(rows, picked, count, centres, scratch)
@@ -91,33 +92,41 @@ def _exact(rows: Array, picked: Array, unsure: Any, length: int, span: int, sear
 
     A line of scores stands for `span` centres.
     """
-    centres, _, _, (labels, upper, lower), scratch, lines, costs = search
+    centres, _, _, (labels, upper, lower), scratch, lines, costs, rivals = search
     d, measured, left = rows.shape[1], 0, unsure
     while left:
         lane, left = next_bit(left)
         cost = exact_cost(rows, picked[lane], centres, labels[picked[lane]])
+        measured += 1
         costs[0, lane], costs[1, lane] = cost, np.inf
         first = int(scratch.found[gemm.PLACE, lane])
         for at in range(first + 1, min(first + span, length)):  # The best may be any of its line.
             cost = min(cost, exact_cost(rows, picked[lane], centres, centres.order[at]))
+        if span == 1 and centres.order[first] == labels[picked[lane]]:
+            scratch.scores[first, lane] = np.inf  # It is no rival to itself.
         scaled = cost * centres.scale * centres.scale
         lines[_LIMIT, lane] = highest_score(scaled, scratch.found[gemm.NORM, lane], d)
     limit, others = load(lines, _LIMIT * TILE, TILE), lanes(np.inf)
-    for line in range((length + span - 1) // span):
+    listed = np.uint64(0)
+    for line in range((length + span - 1) // span):  # Listed first: a branch here would mispredict.
         scores = load(scratch.scores, line * TILE, TILE)
         others = smaller(where_less(limit, scores, scores, others), others)
-        rivals = not_above(scores, limit) & unsure
-        while rivals:
-            lane, rivals = next_bit(rivals)
-            for at in range(line * span, min(line * span + span, length)):
-                i, c = picked[lane], centres.order[at]
+        bits = not_above(scores, limit) & unsure
+        rivals[listed, 0], rivals[listed, 1] = line, bits
+        listed += np.uint64(bits != 0)
+    for entry in range(listed):
+        first, bits = np.int64(rivals[entry, 0]) * span, rivals[entry, 1]
+        while bits:
+            lane, bits = next_bit(bits)
+            i = picked[lane]
+            for at in range(first, min(first + span, length)):
+                c, label, least = centres.order[at], labels[i], costs[0, lane]
                 measured += 1
-                if c == labels[i]:
-                    continue
-                cost = exact_cost(rows, i, centres, c)
-                if cost < costs[0, lane] or (cost == costs[0, lane] and c < labels[i]):
-                    labels[i], costs[0, lane], cost = c, cost, costs[0, lane]
-                costs[1, lane] = min(costs[1, lane], cost)
+                if c != label:
+                    cost = exact_cost(rows, i, centres, c)
+                    labels[i] = c if (cost < least) | ((cost == least) & (c < label)) else label
+                    costs[0, lane] = min(cost, least)
+                    costs[1, lane] = min(max(cost, least), costs[1, lane])
     store(lines, _NEXT * TILE, at_least(others, load(scratch.found, gemm.NORM * TILE, TILE), d))
     while unsure:
         lane, unsure = next_bit(unsure)

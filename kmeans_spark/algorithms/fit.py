@@ -50,8 +50,9 @@ def fit(
     With `given` centres, clusters keep their ids, and `origin` holds the given centre that each
     continues, or -1. Otherwise they are numbered by falling size.
     """
+    stop = replace(plan.stop, overrelax=plan.refine and not family and distance.partition_is_exact)
     runs = (watch or Watch()).lloyd(
-        rows, family or distance, lambda: starts(rows, distance, plan, given, family), plan.stop
+        rows, family or distance, lambda: starts(rows, distance, plan, given, family), stop
     )
     best = min(runs, key=lambda run: run.cost)
     if given is None:

@@ -15,6 +15,9 @@ from .sampling import lowest
 
 _ROUNDING = 1e-24  # a squared shift this small is noise in the last bits
 _SLIGHT = 1e-5  # a relative change that float32 rows, or smoothed probabilities, can explain
+# Over-relaxation: a step this many times as long, while each shift is over _SLOW of the one before.
+# Once no row moves, the shifts fall by (_RELAXED - 1)^2, which is less, so a plain step ends it.
+_RELAXED, _SLOW = 1.7, 0.55
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Stop:
     max_iter: int = 300
     tol: float = 1e-4
     moved_tol: float = 0.0
+    # Only for squared Euclidean distance, where any step under twice the way to the mean pays.
+    overrelax: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ def finish(
             if shifts[i] <= _ROUNDING:
                 runs[i] = _recorded(runs[i], 0.0, 0, "unchanged")
             else:
+                if _creeps(runs[i], shifts[i], stop):
+                    centres = old.centres + _RELAXED * (centres - old.centres)
                 previous = old.centres if stop.moved_tol else None
                 steps[i] = Step(centres, old.slot, uuid.uuid4().hex, old.tag, previous)
         tallies = family.measure(rows, list(steps.values())) if steps else []
@@ -88,6 +95,13 @@ def finish(
         if observe:
             observe(runs)
     return [run if run.reason else replace(run, reason="maxIter") for run in runs]
+
+
+def _creeps(run: Run, shift: float, stop: Stop) -> bool:
+    """Whether to step past the means, which the last step of a run never does."""
+    if not (stop.overrelax and 0 < len(run.history) < stop.max_iter - 1) or stop.moved_tol:
+        return False
+    return shift > max(stop.tol, _SLOW * (run.history[-1]["shift"] or np.inf))
 
 
 def _advanced(

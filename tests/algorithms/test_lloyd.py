@@ -158,3 +158,18 @@ def test_a_fit_resumed_from_a_checkpoint_ends_as_an_unbroken_one():
     (resumed,) = watch.lloyd(MemoryRows.of(rows), Euclidean(), pytest.fail, EXACT)
     assert np.array_equal(resumed.centres, whole.centres) and resumed.history == whole.history
     assert seen == [*whole.history, *whole.history[3:]]
+
+
+def test_overrelaxation_settles_in_fewer_iterations_and_never_raises_the_cost():
+    rows = np.random.default_rng(0).random((6000, 6))
+    starts = [rows[first : first + 20] for first in range(0, 120, 20)]
+    plain, relaxed = (
+        lloyd(MemoryRows.of(rows), Euclidean(), starts, Stop(tol=0, overrelax=each))
+        for each in (False, True)
+    )
+    assert sum(len(run.history) for run in relaxed) < 0.9 * sum(len(run.history) for run in plain)
+    for run in relaxed:
+        assert run.reason == "unchanged"
+        assert (np.diff([each["cost"] for each in run.history]) <= 0).all()
+        labels = squared_distances(rows, run.centres).argmin(axis=1)
+        np.testing.assert_allclose(run.centres, [rows[labels == c].mean(axis=0) for c in range(20)])

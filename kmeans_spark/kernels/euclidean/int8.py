@@ -180,7 +180,7 @@ def _lower_bound(int8: Int8Centres, sums: Any, c: int, norms: Array, at: int, ro
 def multiply_int8(
     int8: Int8Centres, norms: Array, count: int, scratch: Scratch, pooled: bool
 ) -> None:
-    """As `multiply`, but each score is a lower bound, and the best at most `found[ERROR]` too low."""
+    """As `multiply`, but scores are lower bounds: the best is at most `found[ERROR]` too low."""
     (step, error), worst, width = _round_tile(int8, scratch), int8.worst, len(int8.tile)
     size = simd.root(load(scratch.found, gemm.NORM * TILE, TILE) + lanes(gemm.TINY))
     slack = error * lanes(worst[0]) + size * lanes(worst[1])  # in steps of the centre

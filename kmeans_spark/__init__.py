@@ -10,6 +10,8 @@ from .errors import EngineError, InputError
 if TYPE_CHECKING:
     from .loaded import load as load
     from .ml.choose_k import choose_k as choose_k
+    from .ml.estimators.balanced import BalancedKMeans as BalancedKMeans
+    from .ml.estimators.balanced import BalancedKMeansModel as BalancedKMeansModel
     from .ml.estimators.bisecting import BisectingKMeans as BisectingKMeans
     from .ml.estimators.bisecting import BisectingKMeansModel as BisectingKMeansModel
     from .ml.estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
@@ -42,6 +44,8 @@ __version__ = "0.1.0"
 _MODULES = {
     "KMeans": "ml.estimators.kmeans",
     "KMeansModel": "ml.estimators.kmeans",
+    "BalancedKMeans": "ml.estimators.balanced",
+    "BalancedKMeansModel": "ml.estimators.balanced",
     "KMedoids": "ml.estimators.kmedoids",
     "KMedoidsModel": "ml.estimators.kmedoids",
     "FuzzyCMeans": "ml.estimators.fuzzy",

@@ -14,6 +14,7 @@ from .insight.drift import SIZES
 from .insight.methods import Insights
 from .model import files
 from .model.groups.fitted import Member, member_keys, restored
+from .model.kinds.balanced import OffsetCentres
 from .model.kinds.bisected import Bisected
 from .model.kinds.centres import Centres, Means, Medoids
 from .model.kinds.kernel import KernelCentres
@@ -31,6 +32,7 @@ from .model.versions import current
 # would not do, since users' subclasses have their own.
 _BY_STATE: dict[str, type[Centres]] = {
     "tree.splits": Bisected,
+    "offsets": OffsetCentres,
     "landmarks": KernelCentres,
     "merges": LinkedCells,
     "progress": RunningMeans,

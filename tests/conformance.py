@@ -38,6 +38,8 @@ def check_estimator(spark, name, table, folder):
     kind, df = getattr(kmeans_spark, name), spark.read.parquet(str(table))
     estimator = kind(**{key: value for key, value in _QUICK.items() if key in kind.options()})
     estimator.setParams(handleInvalid="skip", distanceCol="distance")
+    if name == "BalancedKMeans":
+        estimator.setMinSize(0.25)
     if name == "SequenceKMeans":
         estimator.setFeaturesCol("text")
     model = estimator.fit(df)

@@ -13,6 +13,7 @@ import numpy as np
 from ..distances import Distance
 from ..kernels.hashing import uniforms
 from ..kernels.small_kmeans import Points, Settled, draws_needed, search, settle
+from ..kernels.sphere import EARTH_RADIUS
 from ..rows import Array, Block, Rows, dense, salt
 from .fit import Plan
 from .lloyd import Run, lloyd
@@ -22,7 +23,7 @@ from .sampling import coreset, sample
 from .seeding.modes import filled
 
 # The distances whose centre is the mean of the points, and the sphere, if any, that it is put on.
-_RADII = {"euclidean": 0.0, "cosine": 1.0}
+_RADII = {"euclidean": 0.0, "cosine": 1.0, "haversine": EARTH_RADIUS}
 _SEEDINGS = ("k-means++", "k-means||")  # The second only imitates the first in fewer passes.
 _LEAST_ROWS, _ROWS_A_CENTRE = 1000, 100  # that the search sees
 _SEARCHED_SHARE = 10  # Of more rows it sees a tenth, and takes about as long as the iterations.

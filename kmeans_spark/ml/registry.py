@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .base import Clusterer
+from .estimators.balanced import BalancedKMeans
 from .estimators.bisecting import BisectingKMeans
 from .estimators.fuzzy import FuzzyCMeans
 from .estimators.isodata import ISODATA
@@ -20,6 +21,7 @@ from .model import ClusterModel
 
 ESTIMATORS: dict[str, type[Clusterer[Any]]] = {
     "kmeans": KMeans,
+    "balanced": BalancedKMeans,
     "kmedoids": KMedoids,
     "fuzzy": FuzzyCMeans,
     "soft": SoftKMeans,

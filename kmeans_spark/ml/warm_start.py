@@ -141,6 +141,8 @@ class CentreClusterer(Sweepable[M], CentreOptions):
             raise InputError(
                 "The earlier model's scaling moves the origin, which this distance depends on."
             )
+        if data.space.scaling.sphere and distance.name != "haversine":
+            raise InputError("The earlier model's distance is haversine, and is kept.")
         if (mask := distance.outside(given)) is not None and mask.any():
             raise InputError(f"{mask.sum():,} of the initialCenters have {distance.domain}.")
         return to_points(given, (data.space.scaling, distance))
@@ -186,11 +188,17 @@ class CentreClusterer(Sweepable[M], CentreOptions):
             summary.centerShifts = dict(sorted(shifts))
             if self.earlier():
                 model.notes |= names.carried(self.value(self.initialCenters).notes, summary.idMap)
-                table = Overlaps.of(data.rows, distance, given, Step(run.centres))
+                table = self.overlaps(data, given, model)
                 columns = (part.tolist() for part in (*table.pairs, table.counts))
                 summary.moves = list(zip(*columns, strict=True))
                 summary.messages += move_messages(summary.moves)
         return model
+
+    def overlaps(self, data: Training, given: Array, model: M) -> Overlaps:
+        """The rows by their cluster in the earlier model, whose centres are given, and in this."""
+        columns, centres = data.space.scaling.columns, model.fitted.centres
+        step = Step(columns.narrowed(centres) if columns else centres)
+        return Overlaps.of(data.rows, self.distance(), given, step)
 
     def sweep(
         self, data: Training, judge: Judge, ks: Sequence[int] | None

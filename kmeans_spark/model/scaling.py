@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..algorithms.columns import UsedColumns
+from ..kernels.sphere import in_degrees, on_sphere
 from ..rows import Array, Matrix, dense, is_sparse
 
 SCALINGS = ("none", "auto", "standard", "minmax", "whiten")
@@ -19,6 +20,7 @@ class Scaling:
 
     Where `knee` is positive, tamed(x) = asinh((x - pivot) / knee): nearly linear within a knee of
     the pivot, and logarithmic beyond. Where it is 0, tamed(x) = x.
+    With `sphere`, a latitude and a longitude instead become a point in space.
     """
 
     shift: Array | None = None
@@ -26,6 +28,7 @@ class Scaling:
     mix: Array | None = None
     knee: Array | None = None
     pivot: Array | None = None  # given with `knee`, and 0 wherever that is
+    sphere: bool | None = None
     columns: UsedColumns | None = None  # only while training
 
     @property
@@ -33,6 +36,8 @@ class Scaling:
         return all(part is None for part in vars(self).values())
 
     def apply(self, rows: Matrix) -> Matrix:
+        if self.sphere:
+            return on_sphere(dense(rows))
         if self.columns:
             return self.columns.narrowed(replace(self, columns=None).apply(rows))
         rows = self.tamed(rows)
@@ -54,6 +59,8 @@ class Scaling:
         return rows
 
     def invert(self, centres: Array) -> Array:
+        if self.sphere:
+            return in_degrees(centres)
         if self.columns:
             centres = self.columns.widened(centres)
         if self.mix is not None:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..distances import Distance
+from ..distances.haversine import Haversine
+from ..errors import InputError
 from ..rows import Array, Matrix, RowInfo, Rows
 from ..text import listing
 from .scaling import Scaling
 
-_PARTS = ("shift", "scale", "mix", "knee", "pivot")
+_PARTS = ("shift", "scale", "mix", "knee", "pivot", "sphere")
 
 
 @dataclass(frozen=True)
@@ -63,4 +65,8 @@ class Space:
 
 def to_points(rows: Matrix, shared: tuple[Scaling, Distance]) -> Matrix:
     scaling, distance = shared
+    if scaling.sphere:  # They are on it already.
+        return scaling.apply(rows)
+    if isinstance(distance, Haversine):
+        raise InputError("The haversine distance needs a model that was fitted with it.")
     return distance.prepare(scaling.apply(rows))

@@ -24,6 +24,11 @@ _LISTED_CLUSTERS = 2000
 def sizes(run: Run) -> dict[str, Any]:
     counts, of = run.counts, run.found.outcomes
     outcomes = []
+    if run.sample.predictor.options.get("weightCol") and (
+        weights := run.summary.get("fit", {}).get("clusterWeights")
+    ):
+        title = f"share of all {run.sample.predictor.options['weightCol']}"
+        outcomes.append((title, {c: percent(weights[c] / sum(weights)) for c in run.detailed}))
     for at, each in list(enumerate(of.variables))[:_OUTCOMES]:
         if each.kind == "flag" or not np.isfinite(of.share_of_total[:, at]).all():
             cells = {c: figure_of(of, at, c, "mean") for c in run.detailed}

@@ -28,10 +28,15 @@ def gains(rows: Array, weights: Array, current: Array, candidates: Array) -> Arr
 
 def margins(rows: Array, centres: Array) -> tuple[Array, Array]:
     """Each row's nearest centre, and how much more its second nearest costs."""
-    k, n = len(centres), len(rows)
-    labels, two = np.empty(n, np.int32), np.full((n, 2), np.inf)
-    _two_nearest(frozen(rows), *gemm.prepare(centres, np.zeros(k), np.arange(k)), labels, two)
-    return labels, two[:, 1] - two[:, 0]
+    labels, two = two_nearest(rows, centres, np.zeros(len(centres)))
+    return labels[0], two[:, 1] - two[:, 0]
+
+
+def two_nearest(rows: Array, centres: Array, bias: Array) -> tuple[Array, Array]:
+    """By squared distance plus `bias`: the labels, (2, n), and those costs, (n, 2)."""
+    labels, two = np.zeros((2, len(rows)), np.int32), np.full((len(rows), 2), np.inf)
+    _two_nearest(frozen(rows), *gemm.prepare(centres, bias, np.arange(len(bias))), labels, two)
+    return labels, two
 
 
 @inlined
@@ -98,6 +103,8 @@ def _two_nearest(
             for c in range(a, b + 1, b - a if spans[2, lane] == 2 else 1):
                 if not scratch.scores[c, lane] > limits[lane]:
                     cost = exact_cost(rows, i, centres, c)
-                    labels[i] = c if cost < two[i, 0] else labels[i]
+                    other = c if cost < two[i, 1] else labels[1, i]
+                    labels[1, i] = labels[0, i] if cost < two[i, 0] else other
+                    labels[0, i] = c if cost < two[i, 0] else labels[0, i]
                     two[i, 1] = min(max(cost, two[i, 0]), two[i, 1])
                     two[i, 0] = min(cost, two[i, 0])

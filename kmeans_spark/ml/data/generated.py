@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 
 from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
@@ -11,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ...errors import InputError
+from ...model.kinds.balanced import OffsetCentres
 from ...model.predictor import Predictor
 from ...model.sql.formula import VALID, Formula
 from ...model.sql.inputs import Row, read
@@ -25,18 +27,21 @@ MAX_ARRAY_TERMS = 24  # An array crosses to Python for little more than it takes
 def suits(predictor: Predictor, df: DataFrame, keys: Collection[str]) -> bool:
     """Whether expressions are the quicker way, and give the kernels' results to the last bit."""
     fitted, features, scaling = predictor.fitted, predictor.features, predictor.fitted.space.scaling
+    # An offset is part of a cost, and the JVM's arcsine is not NumPy's: neither gives a distance.
+    offsets = isinstance(fitted, OffsetCentres)
+    outputs = {"prediction"} if offsets or scaling.sphere else {"prediction", "distance"}
     if not (
-        fitted.nearest_wins
+        (fitted.nearest_wins or offsets)
         and not (features.reads_text or features.categorical)
-        and set(keys) <= {"prediction", "distance"}
-        and predictor.distance.name == "euclidean"
+        and set(keys) <= outputs
+        and predictor.distance.name in ("euclidean", "haversine")
         and scaling.knee is None
         and scaling.mix is None
     ):
         return False
     k, width = fitted.centres.shape
     if features.vector is None:
-        most = MAX_TERMS if len(features.numeric) == width else 0
+        most = MAX_TERMS if len(features.numeric) == len(fitted.space.names) else 0
     else:
         most = MAX_TERMS if _holds_vectors(df, features.vector) else MAX_ARRAY_TERMS
     return k <= MAX_CENTRES and width <= MAX_WIDTH and k * width <= most
@@ -64,12 +69,12 @@ def labelled(predictor: Predictor, df: DataFrame, names: Mapping[str, str]) -> D
     inputs = {f"{prefix}in{i}": each for i, each in enumerate(_inputs(predictor, df))}
     row = read(_Inline(), predictor, list(inputs))
     formula = Formula(script, predictor, row)
-    (point,), first, fault = script.steps, formula.point[0], formula.fault
+    point, first, fault = script.steps[-1], formula.point[0], formula.fault
     point[first], costs = _outside_the_stage(point[first]), f"{prefix}costs"
     # What a projection has twice is computed once, in a method of its own.
     listed = ", ".join(f"LEAST({cost}, {cost})" for cost in formula.costs())
-    rows, held = df.withColumns(inputs), [*inputs, *point, costs]
-    for step in point, {costs: f"ARRAY({listed})"}:
+    rows, held = df.withColumns(inputs), [*inputs, *chain(*script.steps), costs]
+    for step in *script.steps, {costs: f"ARRAY({listed})"}:
         rows = rows.selectExpr("*", *(f"{value} AS {name}" for name, value in step.items()))
     least = f"ARRAY_MIN({costs})"
     found = {
@@ -106,9 +111,8 @@ def _inputs(predictor: Predictor, df: DataFrame) -> list[Column]:
 
 def _message(predictor: Predictor, row: Row, fault: Column) -> Column:
     """Under the name of the error that the UDF raises, by which callers know bad input."""
-    reasons = [
-        predictor.features.complaint(each, len(row.values), None, "") for _, each in row.checks
-    ]
+    width, domain = len(row.values), predictor.distance.domain
+    reasons = [predictor.features.complaint(each, width, None, domain) for _, each in row.checks]
     reason = F.split(F.lit("\n".join(reasons)), "\n")[fault]
     start = F.lit(f"{InputError.__module__}.{InputError.__name__}: At least ")
     advice = '. Fix the data, or set handleInvalid="skip" or "impute".\n'

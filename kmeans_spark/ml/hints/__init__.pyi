@@ -69,17 +69,87 @@ class _pruning_0:
 class _k_0:
     def getK(self) -> int: ...
     def setK(self, value: int | None) -> Self:
-        'The number of leaves.'
+        'The number of clusters.'
 
 class _distanceMeasure_0:
     def getDistanceMeasure(self) -> str: ...
-    def setDistanceMeasure(self, value: Literal['euclidean', 'cosine'] | str | None) -> Self:
+    def setDistanceMeasure(self, value: Literal['euclidean', 'cosine', 'haversine'] | str | None) -> Self:
         'The distance.'
+
+class _initialCenters_0:
+    def getInitialCenters(self) -> Any | None: ...
+    def setInitialCenters(self, value: Any | None) -> Self:
+        "Starting centres in the input's units, or an earlier model, whose options and ids are kept."
 
 class _maxIter_0:
     def getMaxIter(self) -> int: ...
     def setMaxIter(self, value: int | None) -> Self:
         'The most iterations on all rows.'
+
+class _groupCol_0:
+    def getGroupCol(self) -> list[str] | None: ...
+    def setGroupCol(self, value: Iterable[str] | None) -> Self:
+        'A column, or several, for each of whose values a model of its own is fitted.'
+
+class _p_0:
+    def getP(self) -> float: ...
+    def setP(self, value: float | None) -> Self:
+        'The power of the Minkowski distance, from 1 to inf.'
+
+class _tol_0:
+    def getTol(self) -> float: ...
+    def setTol(self, value: float | None) -> Self:
+        'Stop when moving the centres saves at most this share of the cost, or a tenth of it for a table that the driver holds.'
+
+class _movedTol_0:
+    def getMovedTol(self) -> float: ...
+    def setMovedTol(self, value: float | None) -> Self:
+        'Stop when at most this share of rows changed cluster.'
+
+class _initMode_0:
+    def getInitMode(self) -> str | None: ...
+    def setInitMode(self, value: Literal['k-means||', 'k-means++', 'random', 'subsample', 'perturb'] | str | None) -> Self:
+        'The seeding. Unless set, k-means|| for loose limits and random for tight ones.'
+
+class _initSteps_0:
+    def getInitSteps(self) -> int: ...
+    def setInitSteps(self, value: int | None) -> Self:
+        'The rounds of k-means||.'
+
+class _oversampling_0:
+    def getOversampling(self) -> float: ...
+    def setOversampling(self, value: float | None) -> Self:
+        'k-means|| draws this many times k rows a round.'
+
+class _refine_0:
+    def getRefine(self) -> bool: ...
+    def setRefine(self, value: bool | None) -> Self:
+        'Improve the seeds by swapping centres. With initialCenters, off unless it is set.'
+
+class _nInit_0:
+    def getNInit(self) -> int: ...
+    def setNInit(self, value: int | None) -> Self:
+        'Restarts, run in shared passes; the best is kept.'
+
+class _minSize_0:
+    def getMinSize(self) -> float | None: ...
+    def setMinSize(self, value: float | None) -> Self:
+        'The fewest rows in a cluster, or with weightCol the least weight; below 1, a share. With neither limit, sizes are equal.'
+
+class _maxSize_0:
+    def getMaxSize(self) -> float | None: ...
+    def setMaxSize(self, value: float | None) -> Self:
+        'The most rows in a cluster, or with weightCol the most weight; below 1, a share.'
+
+class _k_1:
+    def getK(self) -> int: ...
+    def setK(self, value: int | None) -> Self:
+        'The number of leaves.'
+
+class _distanceMeasure_1:
+    def getDistanceMeasure(self) -> str: ...
+    def setDistanceMeasure(self, value: Literal['euclidean', 'cosine'] | str | None) -> Self:
+        'The distance.'
 
 class _minDivisibleClusterSize_0:
     def getMinDivisibleClusterSize(self) -> float: ...
@@ -91,7 +161,7 @@ class _splitBy_0:
     def setSplitBy(self, value: Literal['cost', 'size'] | str | None) -> Self:
         'Split the costliest or the largest cluster.'
 
-class _tol_0:
+class _tol_1:
     def getTol(self) -> float: ...
     def setTol(self, value: float | None) -> Self:
         'A level ends when moving its centres saves at most this share of their cost.'
@@ -111,7 +181,7 @@ class _handleInvalid_1:
     def setHandleInvalid(self, value: Literal['error', 'skip'] | str | None) -> Self:
         'For rows that have a prediction but missing features: fail, or leave them out.'
 
-class _distanceMeasure_1:
+class _distanceMeasure_2:
     def getDistanceMeasure(self) -> str: ...
     def setDistanceMeasure(self, value: Literal['squaredEuclidean', 'cosine'] | str | None) -> Self:
         'With cosine, every measure is taken on the rows at unit length.'
@@ -136,20 +206,10 @@ class _sampleSize_0:
     def setSampleSize(self, value: int | None) -> Self:
         'The most rows in classicalSilhouette.'
 
-class _k_1:
-    def getK(self) -> int: ...
-    def setK(self, value: int | None) -> Self:
-        'The number of clusters.'
-
-class _distanceMeasure_2:
+class _distanceMeasure_3:
     def getDistanceMeasure(self) -> str: ...
-    def setDistanceMeasure(self, value: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None) -> Self:
+    def setDistanceMeasure(self, value: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None) -> Self:
         'The distance, which also decides the centre.'
-
-class _initialCenters_0:
-    def getInitialCenters(self) -> Any | None: ...
-    def setInitialCenters(self, value: Any | None) -> Self:
-        "Starting centres in the input's units, or an earlier model, whose options and ids are kept."
 
 class _nearestCol_0:
     def getNearestCol(self) -> str | None: ...
@@ -166,45 +226,15 @@ class _numNearest_0:
     def setNumNearest(self, value: int | None) -> Self:
         'How many centres those columns list, if there are so many.'
 
-class _p_0:
-    def getP(self) -> float: ...
-    def setP(self, value: float | None) -> Self:
-        'The power of the Minkowski distance, from 1 to inf.'
-
-class _tol_1:
+class _tol_2:
     def getTol(self) -> float: ...
     def setTol(self, value: float | None) -> Self:
         "Stop when the centres' mean squared move is at most this share of the variance per column within clusters."
 
-class _movedTol_0:
-    def getMovedTol(self) -> float: ...
-    def setMovedTol(self, value: float | None) -> Self:
-        'Stop when at most this share of rows changed cluster.'
-
-class _initMode_0:
+class _initMode_1:
     def getInitMode(self) -> str: ...
     def setInitMode(self, value: Literal['k-means||', 'k-means++', 'random', 'subsample', 'perturb'] | str | None) -> Self:
         'The seeding.'
-
-class _initSteps_0:
-    def getInitSteps(self) -> int: ...
-    def setInitSteps(self, value: int | None) -> Self:
-        'The rounds of k-means||.'
-
-class _oversampling_0:
-    def getOversampling(self) -> float: ...
-    def setOversampling(self, value: float | None) -> Self:
-        'k-means|| draws this many times k rows a round.'
-
-class _refine_0:
-    def getRefine(self) -> bool: ...
-    def setRefine(self, value: bool | None) -> Self:
-        'Improve the seeds by swapping centres. With initialCenters, off unless it is set.'
-
-class _nInit_0:
-    def getNInit(self) -> int: ...
-    def setNInit(self, value: int | None) -> Self:
-        'Restarts, run in shared passes; the best is kept.'
 
 class _m_0:
     def getM(self) -> float: ...
@@ -245,11 +275,6 @@ class _maxRounds_0:
     def getMaxRounds(self) -> int: ...
     def setMaxRounds(self, value: int | None) -> Self:
         'After this many rounds, clusters only merge or are discarded.'
-
-class _groupCol_0:
-    def getGroupCol(self) -> list[str] | None: ...
-    def setGroupCol(self, value: Iterable[str] | None) -> Self:
-        'A column, or several, for each of whose values a model of its own is fitted.'
 
 class _trim_0:
     def getTrim(self) -> float: ...
@@ -336,7 +361,7 @@ class _k_3:
     def setK(self, value: int | None) -> Self:
         "The number of groups. Without it or mergeDistance, the tree's largest gap decides."
 
-class _tol_2:
+class _tol_3:
     def getTol(self) -> float: ...
     def setTol(self, value: float | None) -> Self:
         'As for k-means. Cells only have to cover the data, so it is looser.'
@@ -376,7 +401,7 @@ class _handleInvalid_2:
     def setHandleInvalid(self, value: Literal['error', 'skip'] | str | None) -> Self:
         'For null and empty sequences: fail, or leave them unlabelled.'
 
-class _tol_3:
+class _tol_4:
     def getTol(self) -> float: ...
     def setTol(self, value: float | None) -> Self:
         "Stop when no model's refit gains more log-likelihood than this, per symbol."
@@ -416,7 +441,7 @@ class _probabilityCol_0:
     def setProbabilityCol(self, value: str | None) -> Self:
         "The output column of each row's k probabilities."
 
-class _distanceMeasure_3:
+class _distanceMeasure_4:
     def getDistanceMeasure(self) -> str: ...
     def setDistanceMeasure(self, value: Literal['euclidean'] | str | None) -> Self:
         "A stream's centres are running means."
@@ -522,7 +547,43 @@ class ClusterModel:
     def setPruning(self, value: Literal['auto', 'none', 'hamerly', 'movers', 'kdtree', 'int8'] | str | None) -> Self:
         'How work is skipped. It never changes the result.'
 
-class BisectingKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _minDivisibleClusterSize_0, _splitBy_0, _tol_0):
+class BalancedKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_0, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _idCol_0, _pruning_0, _p_0, _tol_0, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _minSize_0, _maxSize_0):
+    def __init__(
+        self,
+        *,
+        k: int | None = 2,
+        featuresCols: Iterable[str] | None = None,
+        categoricalCols: Iterable[str] | None = None,
+        featuresCol: str | None = 'features',
+        scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
+        columnWeights: Mapping[str, Any] | None = None,
+        handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
+        distanceMeasure: Literal['euclidean', 'cosine', 'haversine'] | str | None = 'euclidean',
+        weightCol: str | None = None,
+        seed: int | None = 0,
+        initialCenters: Any | None = None,
+        predictionCol: str | None = 'prediction',
+        distanceCol: str | None = None,
+        maxIter: int | None = 300,
+        groupCol: Iterable[str] | None = None,
+        idCol: str | None = None,
+        pruning: Literal['auto', 'none', 'hamerly', 'movers', 'kdtree', 'int8'] | str | None = 'auto',
+        p: float | None = 2.0,
+        tol: float | None = 0.0005,
+        movedTol: float | None = 0.0,
+        initMode: Literal['k-means||', 'k-means++', 'random', 'subsample', 'perturb'] | str | None = None,
+        initSteps: int | None = 5,
+        oversampling: float | None = 2.0,
+        refine: bool | None = True,
+        nInit: int | None = 1,
+        minSize: float | None = None,
+        maxSize: float | None = None,
+    ) -> None: ...
+
+class BalancedKMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _idCol_0, _pruning_0, _p_0, _tol_0, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _minSize_0, _maxSize_0):
+    ...
+
+class BisectingKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_1, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _minDivisibleClusterSize_0, _splitBy_0, _tol_1):
     def __init__(
         self,
         *,
@@ -546,10 +607,10 @@ class BisectingKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0,
         tol: float | None = 1e-05,
     ) -> None: ...
 
-class BisectingKMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _minDivisibleClusterSize_0, _splitBy_0, _tol_0):
+class BisectingKMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_1, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _minDivisibleClusterSize_0, _splitBy_0, _tol_1):
     ...
 
-class ClusteringEvaluator(_metricName_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_1, _handleInvalid_1, _distanceMeasure_1, _weightCol_0, _seed_1, _predictionCol_1, _labelCol_0, _sampleSize_0):
+class ClusteringEvaluator(_metricName_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_1, _handleInvalid_1, _distanceMeasure_2, _weightCol_0, _seed_1, _predictionCol_1, _labelCol_0, _sampleSize_0):
     def __init__(
         self,
         *,
@@ -567,7 +628,7 @@ class ClusteringEvaluator(_metricName_0, _featuresCols_0, _categoricalCols_0, _f
         sampleSize: int | None = 10000,
     ) -> None: ...
 
-class FuzzyCMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _m_0, _membershipCol_0):
+class FuzzyCMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _m_0, _membershipCol_0):
     def __init__(
         self,
         *,
@@ -578,7 +639,7 @@ class FuzzyCMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _sc
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         initialCenters: Any | None = None,
@@ -602,10 +663,10 @@ class FuzzyCMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _sc
         membershipCol: str | None = 'membership',
     ) -> None: ...
 
-class FuzzyCMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _m_0, _membershipCol_0):
+class FuzzyCMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _m_0, _membershipCol_0):
     ...
 
-class ISODATA(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
+class ISODATA(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
     def __init__(
         self,
         *,
@@ -632,10 +693,10 @@ class ISODATA(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0
         maxRounds: int | None = 50,
     ) -> None: ...
 
-class ISODATAModel(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
+class ISODATAModel(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
     ...
 
-class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     def __init__(
         self,
         *,
@@ -646,7 +707,7 @@ class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         initialCenters: Any | None = None,
@@ -676,10 +737,10 @@ class KMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling
         maxBlockSizeInMB: float | None = 0.0,
     ) -> None: ...
 
-class KMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     ...
 
-class KMedoids(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):
+class KMedoids(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):
     def __init__(
         self,
         *,
@@ -690,7 +751,7 @@ class KMedoids(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scali
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         initialCenters: Any | None = None,
@@ -712,10 +773,10 @@ class KMedoids(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scali
         nInit: int | None = 1,
     ) -> None: ...
 
-class KMedoidsModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):
+class KMedoidsModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):
     ...
 
-class KernelKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _kernel_0, _bandwidth_0, _degree_0, _coef0_0, _normalized_0, _numLandmarks_0, _rank_0):
+class KernelKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _kernel_0, _bandwidth_0, _degree_0, _coef0_0, _normalized_0, _numLandmarks_0, _rank_0):
     def __init__(
         self,
         *,
@@ -749,10 +810,10 @@ class KernelKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _s
         rank: int | None = None,
     ) -> None: ...
 
-class KernelKMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _kernel_0, _bandwidth_0, _degree_0, _coef0_0, _normalized_0, _numLandmarks_0, _rank_0):
+class KernelKMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _kernel_0, _bandwidth_0, _degree_0, _coef0_0, _normalized_0, _numLandmarks_0, _rank_0):
     ...
 
-class LBG(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _targetDistortion_0, _perturbation_0, _refine_0):
+class LBG(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _targetDistortion_0, _perturbation_0, _refine_0):
     def __init__(
         self,
         *,
@@ -763,7 +824,7 @@ class LBG(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0,
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         predictionCol: str | None = 'prediction',
@@ -779,10 +840,10 @@ class LBG(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0,
         refine: bool | None = True,
     ) -> None: ...
 
-class LBGModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _targetDistortion_0, _perturbation_0, _refine_0):
+class LBGModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _targetDistortion_0, _perturbation_0, _refine_0):
     ...
 
-class LinkedKMeans(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _mergeDistance_2, _minClusterSize_2, _numCells_0, _cellCol_0):
+class LinkedKMeans(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_3, _movedTol_0, _mergeDistance_2, _minClusterSize_2, _numCells_0, _cellCol_0):
     def __init__(
         self,
         *,
@@ -793,7 +854,7 @@ class LinkedKMeans(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _s
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         predictionCol: str | None = 'prediction',
@@ -810,10 +871,10 @@ class LinkedKMeans(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _s
         cellCol: str | None = None,
     ) -> None: ...
 
-class LinkedKMeansModel(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _mergeDistance_2, _minClusterSize_2, _numCells_0, _cellCol_0):
+class LinkedKMeansModel(_k_3, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_3, _movedTol_0, _mergeDistance_2, _minClusterSize_2, _numCells_0, _cellCol_0):
     ...
 
-class SequenceKMeans(_k_4, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_2, _columnWeights_0, _handleInvalid_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_3, _movedTol_0, _numStates_0, _symbolSeparator_0, _maxSymbols_0, _nInit_1, _logLikelihoodCol_0):
+class SequenceKMeans(_k_4, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_2, _columnWeights_0, _handleInvalid_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_4, _movedTol_0, _numStates_0, _symbolSeparator_0, _maxSymbols_0, _nInit_1, _logLikelihoodCol_0):
     def __init__(
         self,
         *,
@@ -840,10 +901,10 @@ class SequenceKMeans(_k_4, _featuresCols_0, _categoricalCols_0, _featuresCol_0, 
         logLikelihoodCol: str | None = None,
     ) -> None: ...
 
-class SequenceKMeansModel(_k_4, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_2, _columnWeights_0, _handleInvalid_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_3, _movedTol_0, _numStates_0, _symbolSeparator_0, _maxSymbols_0, _nInit_1, _logLikelihoodCol_0):
+class SequenceKMeansModel(_k_4, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_2, _columnWeights_0, _handleInvalid_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_4, _movedTol_0, _numStates_0, _symbolSeparator_0, _maxSymbols_0, _nInit_1, _logLikelihoodCol_0):
     ...
 
-class SoftKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _stiffness_0, _probabilityCol_0):
+class SoftKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _stiffness_0, _probabilityCol_0):
     def __init__(
         self,
         *,
@@ -854,7 +915,7 @@ class SoftKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _sca
         scaling: Literal['none', 'auto', 'standard', 'minmax', 'whiten'] | str | None = 'none',
         columnWeights: Mapping[str, Any] | None = None,
         handleInvalid: Literal['error', 'skip', 'impute'] | str | None = 'error',
-        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
+        distanceMeasure: Literal['euclidean', 'generalized-i', 'kl', 'itakura-saito', 'cosine', 'haversine', 'chebyshev', 'manhattan', 'minkowski'] | str | None = 'euclidean',
         weightCol: str | None = None,
         seed: int | None = 0,
         initialCenters: Any | None = None,
@@ -878,10 +939,10 @@ class SoftKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _sca
         probabilityCol: str | None = 'probability',
     ) -> None: ...
 
-class SoftKMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_2, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _stiffness_0, _probabilityCol_0):
+class SoftKMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _stiffness_0, _probabilityCol_0):
     ...
 
-class StreamingKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _decayFactor_0, _halfLife_0, _timeUnit_0, _initialWeights_0):
+class StreamingKMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_4, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _decayFactor_0, _halfLife_0, _timeUnit_0, _initialWeights_0):
     def __init__(
         self,
         *,
@@ -915,10 +976,10 @@ class StreamingKMeans(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0,
         initialWeights: Any | None = None,
     ) -> None: ...
 
-class StreamingKMeansModel(_k_1, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_1, _movedTol_0, _initMode_0, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _decayFactor_0, _halfLife_0, _timeUnit_0):
+class StreamingKMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_4, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _decayFactor_0, _halfLife_0, _timeUnit_0):
     ...
 
-class XMeans(_kMax_0, _kMin_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0):
+class XMeans(_kMax_0, _kMin_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0):
     def __init__(
         self,
         *,
@@ -941,5 +1002,5 @@ class XMeans(_kMax_0, _kMin_0, _featuresCols_0, _categoricalCols_0, _featuresCol
         movedTol: float | None = 0.0,
     ) -> None: ...
 
-class XMeansModel(_kMax_0, _kMin_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_1, _movedTol_0):
+class XMeansModel(_kMax_0, _kMin_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0):
     ...

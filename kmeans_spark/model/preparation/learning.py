@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...distances import Distance
+from ...distances.haversine import Haversine
 from ...errors import InputError
 from ...rows import Array, RowInfo, Rows, steady
 from ...text import suggestion
@@ -15,6 +16,7 @@ from ..features import Features
 from ..scaling import Scaling
 from ..space import Space
 from .automatic import AS_IT_IS, spreads
+from .measurements import position
 from .whitening import check_whitening, whitener
 
 _DOMINANT_SHARE = 0.9
@@ -37,7 +39,9 @@ def learn(
 ) -> Space:
     """`names` are the coordinates', and `weights` go by column or by coordinate."""
     scaling, words = Scaling(), Words()
-    if method == "auto":
+    if isinstance(distance, Haversine):
+        scaling, words = _spherical(features)
+    elif method == "auto":
         scaling, words = _automatic(rows, features, distance)
     elif method != "none":
         scaling = _linear(rows, features, distance, method)
@@ -52,6 +56,14 @@ def learn(
         treatment[name] = f"{treatment[name]}, then {note}" if name in treatment else note
     space = Space.of(names, rows.info, scaling, features.levels)
     return replace(space, dates=dict(features.dates), treatment=treatment)
+
+
+def _spherical(features: Features) -> tuple[Scaling, Words]:
+    if position(features.numeric) == list(features.numeric)[::-1]:
+        east, north = features.numeric
+        raise InputError(f"The haversine distance takes the latitude first: {north}, then {east}.")
+    words = "taken as a position on the Earth, with distances in kilometres"
+    return Scaling(sphere=True), dict.fromkeys(features.columns, words)
 
 
 def _automatic(rows: Rows, features: Features, distance: Distance) -> tuple[Scaling, Words]:

@@ -48,6 +48,14 @@ def is_place(names: Sequence[str]) -> bool:
     return bool(_places(lowered)) or (len(names) <= 3 and all(map(_axes, lowered)))
 
 
+def position(names: Sequence[str]) -> list[str] | None:
+    """The latitude and then the longitude, if the names have just one such pair."""
+    lowered = list(map(_lowered, names))
+    pair = sorted(_places(lowered), key=lambda j: not _NORTH.search(lowered[j]))
+    in_degrees = len(pair) == 2 and "northing" not in lowered[pair[0]]
+    return [names[j] for j in pair] if in_degrees else None
+
+
 def _lowered(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 

@@ -129,6 +129,7 @@ class Snowflake(Dialect):
     """Each value is written out wherever it is used, since few correlated subqueries run there."""
 
     name = "snowflake"
+    names_values = False
     own: ClassVar = {
         "number": "'{0}'::DOUBLE",  # A bare literal is a decimal.
         "double_or_boolean": "TO_DOUBLE(TO_VARIANT({0}))",

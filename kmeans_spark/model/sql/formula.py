@@ -8,7 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...kernels.simd import STEP
+from ...kernels.sphere import EARTH_RADIUS, RADIAN, SINE_TERMS
 from ...rows import Array
+from ..kinds.balanced import OffsetCentres
 from ..kinds.bisected import Bisected
 from ..kinds.linked import LinkedCells
 from ..predictor import Predictor
@@ -19,7 +21,7 @@ MAX_WIDTH = 400
 MAX_DEPTH = 40  # Spark overflows its stack on an expression that is a few hundred deep.
 MAX_TERMS = 10_000  # centres times coordinates
 VALID = -1
-_DISTANCES = ("euclidean", "cosine", "manhattan", "chebyshev")
+_DISTANCES = ("euclidean", "cosine", "haversine", "manhattan", "chebyshev")
 _TINY = 1e-140  # only beside a smaller centre can a gap's square underflow
 
 
@@ -33,7 +35,8 @@ def obstacle(predictor: Predictor) -> str | None:
     """Why there is no formula for this model."""
     if predictor.features.reads_text:
         return "it labels sequences"
-    if not (predictor.fitted.nearest_wins or isinstance(predictor.fitted, Bisected | LinkedCells)):
+    others = Bisected | LinkedCells | OffsetCentres
+    if not (predictor.fitted.nearest_wins or isinstance(predictor.fitted, others)):
         return "it does not label a row by its distances to centres"
     if (name := predictor.distance.name) not in _DISTANCES:
         return f"its distance is {name}, and SQL is written only for {', '.join(_DISTANCES)}"
@@ -67,6 +70,9 @@ class Formula:
             self.point = self._unit(self.point)
 
     def costs(self) -> list[str]:
+        if isinstance(fitted := self.predictor.fitted, OffsetCentres):
+            pairs = zip(self.centres, map(self.script.number, fitted.offsets), strict=True)
+            return [f"{self._cost(centre)} + {offset}" for centre, offset in pairs]
         if self.measure != "manhattan":
             return [self._cost(centre) for centre in self.centres]
         # Its kernel adds from left to right, so a long sum takes several steps.
@@ -89,6 +95,8 @@ class Formula:
     def _scaled(self, values: Sequence[str]) -> list[str]:
         """As `Scaling.apply`, before its `mix`."""
         scaling, number = self.predictor.fitted.space.scaling, self.script.number
+        if scaling.sphere:
+            return self._on_sphere(*values)
         if scaling.knee is not None and scaling.pivot is not None:
             values = [
                 self.script.call("asinh", f"({x} - {number(pivot)}) / {number(knee)}")
@@ -101,6 +109,25 @@ class Formula:
         if scaling.scale is not None:
             values = [f"{x} / {number(by)}" for x, by in zip(values, scaling.scale, strict=True)]
         return list(values)
+
+    def _on_sphere(self, north: str, east: str) -> list[str]:
+        """As the kernel `on_sphere`."""
+        let, number = self.script.let, self.script.number
+        folded = f"GREATEST(LEAST({east}, 180 - {east}), -180 - {east})"
+        degrees = f"90 - ABS({north})", f"90 - ABS({east})", folded, north
+        angles = let(f"({each}) * {number(RADIAN)}" for each in degrees)
+        across, x, y, z = let(map(self._sine, angles))
+        radius = number(EARTH_RADIUS)
+        return [f"{radius} * {across} * {x}", f"{radius} * {across} * {y}", f"{radius} * {z}"]
+
+    def _sine(self, angle: str) -> str:
+        if not self.script.names_values:  # The polynomial would repeat the angle twenty times.
+            return f"SIN({angle})"
+        square = self.script.call("tiny_square", angle, angle)
+        total, *terms = map(self.script.number, SINE_TERMS)
+        for term in terms:
+            total = f"({total} * ({square}) + {term})"
+        return f"{total} * {angle}"
 
     def _unit(self, point: Sequence[str]) -> list[str]:
         """As the kernel `normalise`."""
@@ -131,7 +158,8 @@ class Formula:
     def _nearest(self, costs: Sequence[str], ids: Sequence[int]) -> str:
         """The first centre wins a tie."""
         nearest = case(zip(costs, ids, strict=True), of=extreme("LEAST", costs))
-        if self.measure != "cosine" or self.centres.all():
+        by_offsets = isinstance(self.predictor.fitted, OffsetCentres)
+        if self.measure != "cosine" or self.centres.all() or by_offsets:
             return nearest
         # As `Cosine.assign`: centres at right angles to the row tie, however their lengths round.
         cosines = self.script.let(self._dot(self.point, centre) for centre in self.centres)

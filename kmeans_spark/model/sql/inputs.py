@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
+from ...distances.haversine import LIMITS
 from ..categories import _NUMBER, MISSING, UNSEEN, spelling_of, value_of
 from ..dates import MICROS_A_DAY
 from ..decoding import LARGEST, Census
@@ -62,6 +63,9 @@ def read(
             values.append(script.call("double", flag))
     if fill is None:
         checks += [(test, Census(incomplete=1, cells=Counter([j]))) for j, test in tests.items()]
+    if space.scaling.sphere:
+        inside = " AND ".join(f"ABS({x}) <= {n}" for x, n in zip(numbers, LIMITS, strict=True))
+        checks.append((inside, Census(problems=Counter(domain=1))))
     return Row(values, checks)
 
 

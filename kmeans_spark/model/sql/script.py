@@ -30,6 +30,8 @@ class Script:
     }
     anchored = "(?s)^({})(?!.)"  # Java's $ would allow a last newline.
 
+    names_values = True  # whether `let` computes a value once, and does not just repeat its text
+
     def __init__(self, prefix: str = "_k") -> None:
         self.prefix = prefix
         self.steps: list[dict[str, str]] = []

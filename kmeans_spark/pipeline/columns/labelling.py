@@ -136,11 +136,11 @@ class ModelInput:
         added[REASON] = "reason"
 
         written, notes = _make_room(self.names, list(added.values()))
-        frame = frame.select(*self._carried, *columns, self._reason(model.predictor().fill is None))
+        frame = frame.select(*self._carried, *columns, self._reason(model))
         written |= added
         return Assignments(frame.toDF(*written.values()), written, notes, self.spelt, self._views)
 
-    def _reason(self, skips: bool) -> Column:
+    def _reason(self, model: ClusterModel) -> Column:
         """What is wrong with a row, or was imputed, as causes joined by semicolons."""
         # One literal, however many columns there are.
         spelt = json.dumps([self.spelt[name] for name in self.features.columns])
@@ -151,9 +151,11 @@ class ModelInput:
 
         causes = F.when(F.size(_FAULTS) > 0, F.array_join(F.transform(_FAULTS, cause), "; "))
         if self.features.groups:  # An invalid row counts as such, whatever its group.
-            sound = F.size(_FAULTS) == 0 if skips else F.lit(True)
+            sound = F.size(_FAULTS) == 0 if model.predictor().fill is None else F.lit(True)
             causes = F.when(F.col(_NO_MODEL) & sound, WITHOUT_MODEL).otherwise(causes)
-        return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), UNPLACED))
+        on_a_map = model.distance().name == "haversine"
+        unplaced = "the position is out of range" if on_a_map else UNPLACED
+        return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), unplaced))
 
 
 def transformed(model: ClusterModel, rows: DataFrame, added: Sequence[str]) -> DataFrame:

@@ -10,6 +10,7 @@ from kmeans_spark.ml.base import Clusterer
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import ESTIMATORS, load_model
 from kmeans_spark.model.groups.fitted import Groups
+from kmeans_spark.pipeline.columns import positions
 from kmeans_spark.pipeline.columns.gaps import scattered_gaps
 from kmeans_spark.pipeline.columns.labelling import ModelInput
 from kmeans_spark.pipeline.columns.preview import dry_run
@@ -162,6 +163,10 @@ def _choose(
     weight = saved.column_for(source, estimator, earlier, "weightCol")
     chosen = choose(source, choice, weight, estimator.values().get("groupCol", ()))
     chosen.left_out.update(dict.fromkeys(aside, "an outcome (name it in --features to use it)"))
+    if _on_a_map(estimator):
+        chosen = positions.only_position(chosen, bool(choice.features))
+    elif not earlier and "distance" not in job.request.given and _may_use_a_map(estimator):
+        job.journal.note(*positions.suggestions(chosen))
     given = chosen.as_options() | {"idCol": chosen.id, "weightCol": chosen.weight}
     given["groupCol"] = chosen.groups
     estimator.setParams(**{name: value for name, value in given.items() if value})
@@ -174,13 +179,26 @@ def _choose(
     return chosen
 
 
+def _on_a_map(estimator: Estimator) -> bool:
+    given = estimator.given()
+    earlier = given["initialCenters"].values() if "initialCenters" in given else {}
+    return (earlier | given).get("distanceMeasure") == "haversine"
+
+
+def _may_use_a_map(estimator: Estimator) -> bool:
+    distance = estimator.options().get("distanceMeasure")
+    return distance is not None and "haversine" in distance.choices
+
+
 def _meet_gaps(job: Job, estimator: Estimator, source: Source, rows: ModelInput) -> None:
     """If too many rows are incomplete, impute unless told what to do; or else fail now."""
     if estimator.getHandleInvalid() == "impute":
         return
     told = job.request.given.keys() & {"handle-invalid", "max-invalid"}
     continues = choosing.continues(estimator)  # New gaps are then a sign of a broken export.
-    if not (told or continues) and (
+    if (on_a_map := _on_a_map(estimator)) and not told:
+        positions.require_in_range(rows)
+    if not (told or continues or on_a_map) and (
         incomplete := scattered_gaps(source, rows, job.output.max_invalid)
     ):
         estimator.setHandleInvalid("impute")

@@ -38,6 +38,9 @@ def trained(summary: dict[str, Any], output: str) -> None:
         f" {figure(summary['cost'])}, {state} after {count(summary['iterations'], 'iteration')}\n"
     )
     caption, figures = _typical(summary)
+    weight, totals = summary["options"].get("weight-col"), summary["fit"].get("clusterWeights")
+    if weight and totals:  # They are what was balanced.
+        figures = {f"total {weight}": [figure(total) for total in totals[:_LINES]]} | figures
     lines = [
         [cluster, summary["names"][cluster], f"{size:,}", percent(summary["shares"][cluster])]
         + [cells[cluster] for cells in figures.values()]

@@ -34,6 +34,7 @@ KINDS = {
     "airflow": ("python", r"(?s).*^from airflow .*"),
     "mlflow": ("python", r"(?s).*^import mlflow$.*"),
     "serve": ("sh", r"export .*\nmlflow models serve .*\n"),
+    "faiss": ("python", r"(?s).*^import faiss$.*"),
     "scala": ("scala", r"(?s).*"),
     "python": ("python", r"(?s).*"),
     "command": ("sh", r"(kmeans-spark .*\n)+"),
@@ -81,9 +82,9 @@ def texts(kind, page=None):
     return [each.text for each in EXAMPLES if each.kind == kind and page in (None, each.page)]
 
 
-def each_page(kind):
+def each_page(kind, but="none"):
     """For examples that build on the ones above them."""
-    pages = [page for page in PAGES if texts(kind, page)]
+    pages = [page for page in PAGES if texts(kind, page) and not texts(but, page)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -169,12 +170,21 @@ def test_every_example_is_of_a_kind_that_is_run():
     assert fences == 2 * len(EXAMPLES)
 
 
-@each_page("python")
+@each_page("python", but="faiss")
 def test_python_examples_run(page, session):
     names = {"spark": session, "__name__": "__main__"}
     for text in texts("python", page):
         exec(compile(text, page.name, "exec"), names)
     assert len(names) > 3
+
+
+@pytest.mark.slow
+@each_page("faiss")
+def test_the_page_on_vectors_builds_an_index(page, session):
+    names = {"spark": session}
+    for text in [*texts("python", page), *texts("faiss", page)]:
+        exec(compile(text, page.name, "exec"), names)
+    assert names["index"].ntotal == len(names["vectors"])
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Progress reports and checkpoints for the loop over all rows."""
+"""Progress reports and checkpoints of a fit."""
 
 from __future__ import annotations
 
@@ -43,8 +43,21 @@ class Watch:
         with np.load(io.BytesIO(snapshot), allow_pickle=False) as archive:
             return dict(archive)
 
-    def report(self, record: dict[str, Any], arrays: Callable[[], dict[str, Any]]) -> None:
-        """After an iteration: offer a checkpoint, which is a NumPy archive, and show progress."""
+    def iterating(self) -> dict[str, Array] | None:
+        """The latest checkpoint, if it is one of Lloyd's loop."""
+        saved = self.saved()
+        return saved if saved and "header" in saved else None
+
+    def report(
+        self,
+        record: dict[str, Any],
+        arrays: Callable[[], dict[str, Any]],
+        searched: float | None = None,
+    ) -> None:
+        """After an iteration: offer a checkpoint, which is a NumPy archive, and show progress.
+
+        A step of the search says what share of that is `searched`.
+        """
 
         def snapshot() -> bytes:
             np.savez(buffer := io.BytesIO(), **arrays())
@@ -52,8 +65,12 @@ class Watch:
 
         if self.checkpoints is not None:
             self.checkpoints.save(self.fingerprint, snapshot)
-        count = record["iteration"]  # Nobody knows how many are to come, so the bar slows down.
-        announce("iterations", count / (count + 10), f"{count}, cost {record['cost']:.6g}")
+        count = record["iteration"]
+        detail = f"{count}, cost {record['cost']:.6g}"
+        if searched is None:  # Nobody knows how many are to come, so the bar slows down.
+            announce("iterations", count / (count + 10), detail)
+        else:
+            announce("search", searched, detail)
         if self.progress:
             self.progress(record)
 
@@ -67,7 +84,7 @@ class Watch:
         self, rows: Rows, family: Family, starts: Callable[[], Sequence[Array]], stop: Stop
     ) -> list[Run]:
         """Run the loop from the checkpoint if there is one, and else from `starts()`."""
-        runs = self._restored(rows, family, saved) if (saved := self.saved()) else None
+        runs = self._restored(rows, family, saved) if (saved := self.iterating()) else None
         if not runs:
             centres = starts()
             announce("iterations")

@@ -9,13 +9,16 @@ import numpy as np
 
 from ..distances import Distance
 from ..distances.base import Searchable
+from ..distances.family import Step
+from ..distances.index import can_index
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
 from .checkpoints import Watch
+from .large_k.effort import EFFORTS
+from .large_k.training import Trainer
 from .lloyd import Run, Stop
 from .local_search import racing
-from .local_search.breathing import survivors
-from .local_search.split_half import search
+from .local_search.breathing import improve, survivors
 from .numbering import by_size, continuing, following
 from .progress import announce
 from .repeats import distinct, repeated
@@ -24,6 +27,8 @@ from .seeding.kmeans_pp import extend, kmeans_plus_plus
 from .seeding.modes import Seeding, filled
 
 _ROUGH_CENTRES = 256  # enough to tell far rows from ordinary ones
+# From these sizes up, clusters of under 2d rows hold their rows by their own pull on the mean.
+_STALLING_WIDTH, _STALLING_ROWS, _STALLING_SIZE = 128, 20_000, 50
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,21 @@ def starts(
                 centres = search(sampled, distance, centres, seed, family)
         found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found
+
+
+def search(rows: Rows, distance: Distance, centres: Array, seed: Any, family: Searchable) -> Array:
+    """The breathing search. Where Lloyd's iteration would stall, Hartigan's method leads it in."""
+    (k, d), info = centres.shape, rows.info
+    stalls = (
+        d >= _STALLING_WIDTH and max(_STALLING_SIZE * k, _STALLING_ROWS) < info.count < 2 * k * d
+    )
+    if stalls and can_index(distance, d) and not info.sparse:
+        trainer = Trainer(rows, distance, k, EFFORTS["high"], seed)
+        if (means := trainer.means({})) is not None and len(means) == k:
+            found = [centres, improve(rows, family, trainer.centres(means), seed)]
+            tallies = family.measure(rows, [Step(each) for each in found])
+            return found[int(np.argmin([tally.cost for tally in tallies]))]
+    return improve(rows, family, centres, seed)
 
 
 def search_sample(

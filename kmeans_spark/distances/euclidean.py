@@ -9,10 +9,12 @@ import numpy as np
 from ..kernels.euclidean.gains import gains, margins
 from ..kernels.euclidean.sparse import add_sparse, sparse_costs
 from ..kernels.euclidean.sums import Sums, row_costs
-from ..rows import Array, Block, Matrix, Rows, State, is_sparse
+from ..rows import Array, Block, Matrix, Rows, State, is_sparse, slices
 from .base import Distance
 from .family import Step, Tally
 from .pruning import nearest_labels
+
+_SLICE_VALUES = 1 << 22  # of centres. As bytes, they stay in the last-level cache.
 
 
 def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
@@ -32,11 +34,27 @@ class Euclidean(Distance):
     partition_is_exact = True
 
     def assign(self, block: Block, centres: Array, state: State) -> Array:
+        if centres.size > 2 * _SLICE_VALUES and not is_sparse(block.rows):
+            state.clear()  # Bounds would come with a copy of the centres, larger than the block.
+            return self._assign_by_slices(block, centres)
         return nearest_labels(block.rows, centres, state, self.pruning)
 
+    def _assign_by_slices(self, block: Block, centres: Array) -> Array:
+        """A search takes several times its centres' memory, so it gets only some at once."""
+        labels, least = np.zeros(len(block), np.int32), np.full(len(block), np.inf)
+        for part in slices(len(centres), _SLICE_VALUES // centres.shape[1]):
+            found = nearest_labels(block.rows, centres[part], {}, self.pruning)
+            costs = self.costs(block, centres[part], found)
+            better = costs < least
+            labels[better], least[better] = found[better] + part.start, costs[better]
+        return labels
+
     def costs(self, block: Block, centres: Array, labels: Array) -> Array:
-        measure = sparse_costs if is_sparse(block.rows) else row_costs
-        return measure(block.rows, labels, centres)
+        if is_sparse(block.rows):
+            return sparse_costs(block.rows, labels, centres)
+        if len(centres) > len(block):  # The kernel copies the centres that it is given.
+            centres, labels = centres[labels], np.arange(len(block), dtype=np.int32)
+        return row_costs(block.rows, labels, centres)
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
         if is_sparse(block.rows):

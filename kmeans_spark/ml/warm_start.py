@@ -29,7 +29,7 @@ from .options import Option, option
 from .params import CountOptions, DistanceOptions, InputOptions, LoopOptions, SeedingOptions
 
 # The earlier model's own size, how it was searched for, and what `transform` lists.
-_NOT_INHERITED = {"k", "refine", "nInit", "numNearest"}
+_NOT_INHERITED = {"k", "refine", "effort", "nInit", "numNearest", "numProbes"}
 _ALTERNATIVES = [("decayFactor", "halfLife"), ("halfLife", "decayFactor")]
 
 

@@ -22,6 +22,16 @@ from kmeans_spark.memory import MemoryRows
 rows = np.random.default_rng(0).integers(1, 6, (6000, 4)) / np.array([1.0, 1.0, 3.0, 0.7])
 print(fit(MemoryRows.of(rows), Euclidean(), Plan(k=40)).centres.round(9).tolist())
 """
+MANY = """
+import numpy as np
+from kmeans_spark.algorithms.large_k.effort import EFFORTS
+from kmeans_spark.algorithms.large_k.training import Trainer
+from kmeans_spark.distances import Euclidean
+from kmeans_spark.memory import MemoryRows
+
+rows = MemoryRows.of(np.random.default_rng(0).standard_normal((3000, 70)))
+print(Trainer(rows, Euclidean(), 200, EFFORTS["medium"], 0).means({}).tolist())
+"""
 
 
 def run(code, folder, **environment):
@@ -50,10 +60,11 @@ def test_gains_and_margins_are_those_of_float64(n, offset):
 
 
 @pytest.mark.slow
-def test_ratings_give_one_model_on_a_processor_without_wide_vectors_or_fused_products(tmp_path):
+@pytest.mark.parametrize("code", [FIT, MANY], ids=["ratings", "many centres"])
+def test_one_model_comes_on_a_processor_without_wide_vectors_or_fused_products(code, tmp_path):
     root = Path(kmeans_spark.__file__).parents[1]
     old = {"NUMBA_CPU_NAME": "generic", "OPENBLAS_CORETYPE": "Nehalem"}
-    assert run(FIT, root) == run(FIT, root, NUMBA_CACHE_DIR=str(tmp_path), **old)
+    assert run(code, root) == run(code, root, NUMBA_CACHE_DIR=str(tmp_path), **old)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
@@ -14,20 +15,25 @@ MAX_CENTER_VALUES = "spark.kmeans.maxCenterValues"
 _WIDTH = 1 << 22  # Column statistics are dense, even for sparse rows.
 VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
 _REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits to 128 MB.
+# Where centres go as float32, with an index of a byte a value, and no float64 sums come back.
+_LIGHT_VALUES, _REMOTE_LIGHT_VALUES = 1 << 27, 1 << 24
 
 
 @dataclass(frozen=True)
 class SizeLimits:
     width: int
     values: int
+    light_values: int
     centres: int
     asked_by: str  # the options behind `centres`
+    light: Callable[[int], bool] | None = None  # of a width: whether `light_values` is the limit
 
     @staticmethod
     def of(df: DataFrame | None, asked: tuple[int, str]) -> SizeLimits:
         remote = df is not None and is_remote(df)
-        values = setting(df, MAX_CENTER_VALUES, _REMOTE_VALUES if remote else VALUES)
-        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, *asked)
+        defaults = (_REMOTE_VALUES, _REMOTE_LIGHT_VALUES) if remote else (VALUES, _LIGHT_VALUES)
+        values, light = (setting(df, MAX_CENTER_VALUES, default) for default in defaults)
+        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, light, *asked)
 
     def check(self, width: int) -> None:
         if width > self.width:
@@ -35,13 +41,17 @@ class SizeLimits:
                 f"Rows have {width:,} values, and the limit is {self.width:,}. "
                 f"Use fewer features, or raise {MAX_WIDTH}."
             )
-        if self.centres * width > self.values:
-            raise InputError(
-                f"{self.centres:,} centres ({self.asked_by}) of {width:,} values are "
-                f"{self.centres * width:,} numbers, and the limit is {self.values:,}. Ask for "
-                f"fewer, or raise {MAX_CENTER_VALUES} together with spark.driver.memory and "
-                "spark.driver.maxResultSize."
-            )
+        limit = self.light_values if self.light and self.light(width) else self.values
+        if self.centres * width > limit:
+            raise too_many(self.centres, self.asked_by, width, limit)
+
+
+def too_many(centres: int, asked_by: str, width: int, limit: int, where: str = "") -> InputError:
+    return InputError(
+        f"{centres:,} centres ({asked_by}) of {width:,} values are {centres * width:,} numbers, "
+        f"and the limit is {limit:,}{where}. Ask for fewer, or raise {MAX_CENTER_VALUES} together "
+        "with spark.driver.memory and spark.driver.maxResultSize."
+    )
 
 
 def setting(df: DataFrame | None, name: str, default: int) -> int:

@@ -10,6 +10,9 @@ import numpy as np
 from ...algorithms.choose_k.recommend import Judge
 from ...algorithms.choose_k.sweep import sweep
 from ...algorithms.fit import Plan, fit
+from ...algorithms.fit_large import fit_large, suits
+from ...algorithms.large_k.effort import EFFORTS
+from ...algorithms.lloyd import Run
 from ...algorithms.metrics.variance import Partition
 from ...algorithms.numbering import following
 from ...algorithms.per_cluster import numbered
@@ -18,6 +21,7 @@ from ...algorithms.variants.trimmed import CutTally, Trimmed
 from ...algorithms.variants.trimmed_fit import fit_trimmed
 from ...model.kinds.centres import Means
 from .. import hints
+from ..data.limits import too_many
 from ..data.training import Training
 from ..model import ClusterModel
 from ..options import Option, option
@@ -44,6 +48,17 @@ class KMeansOptions(CentreOptions, NearestOptions, GroupOptions):
         default=0.0,
         at_least=0,
         doc="Join clusters whose centres are closer than this after scaling, and settle again.",
+    )
+    effort: Option[str] = option(
+        default="medium",
+        choices=EFFORTS,
+        doc="For many centres on wide rows: how much time to spend on a lower cost.",
+    )
+    numProbes: Option[int] = option(
+        default=0,
+        at_least=0,
+        doc="Label a row from only so many of the nearest cells of centres, which is faster but "
+        "not exact; 0 searches all.",
     )
     solver: Option[str] = option(
         default="auto", choices=("auto", "row", "block"), doc="Accepted as in MLlib; no effect."
@@ -80,7 +95,7 @@ class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
         if isinstance(family, Trimmed):
             run = fit_trimmed(rows, family, plan, given, watch)
         else:
-            run = fit(rows, distance, plan, given, watch)
+            run = self._large(data) or fit(rows, distance, plan, given, watch)
         found = len(run.centres)
         limits = Limits(self.value(self.minClusterSize), self.value(self.mergeDistance))
         if limits != Limits():
@@ -96,6 +111,32 @@ class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
         beyond = self.getTrim() or self.getMinClusterSize() or self.getMergeDistance()
         given = self.isSet(self.initialCenters)
         return None if beyond or given or type(self).train is not KMeans.train else self.plan()
+
+    @property
+    def _converges(self) -> bool:
+        return self.isSet(self.tol) or self.isSet(self.movedTol)
+
+    def _may_be_large(self, width: int) -> bool:
+        plain = self.value(self.initialCenters) is None and not self.value(self.trim)
+        return plain and suits(self.distance(), self.plan(), width)
+
+    def travels_light(self, width: int) -> bool:
+        cleaned = self.value(self.minClusterSize) or self.value(self.mergeDistance)
+        return self._may_be_large(width) and not (self._converges or cleaned)
+
+    def _large(self, data: Training) -> Run | None:
+        """The fit for many centres on wide rows, if it suits."""
+        width = data.rows.info.width
+        if self._may_be_large(width):
+            effort, watch = EFFORTS[self.value(self.effort)], self.watcher(data)
+            run = fit_large(data.rows, self.distance(), self.plan(), effort, self._converges, watch)
+            if run:
+                return run
+        count, names = self.centres_asked()
+        if self.travels_light(data.raw.width) and count * width > data.most_values:
+            where = " for rows that are sparse, few, or too tightly grouped for 8 bits"
+            raise too_many(count, names, width, data.most_values, where)
+        return None
 
     def sweep(
         self, data: Training, judge: Judge, ks: Sequence[int] | None

@@ -296,6 +296,16 @@ class _mergeDistance_1:
     def setMergeDistance(self, value: float | None) -> Self:
         'Join clusters whose centres are closer than this after scaling, and settle again.'
 
+class _effort_0:
+    def getEffort(self) -> str: ...
+    def setEffort(self, value: Literal['low', 'medium', 'high'] | str | None) -> Self:
+        'For many centres on wide rows: how much time to spend on a lower cost.'
+
+class _numProbes_0:
+    def getNumProbes(self) -> int: ...
+    def setNumProbes(self, value: int | None) -> Self:
+        'Label a row from only so many of the nearest cells of centres, which is faster but not exact; 0 searches all.'
+
 class _solver_0:
     def getSolver(self) -> str: ...
     def setSolver(self, value: Literal['auto', 'row', 'block'] | str | None) -> Self:
@@ -696,7 +706,7 @@ class ISODATA(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0
 class ISODATAModel(_k_2, _kMax_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _idCol_0, _pruning_0, _tol_2, _movedTol_0, _maxStd_0, _mergeDistance_0, _minClusterSize_0, _maxRounds_0):
     ...
 
-class KMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _effort_0, _numProbes_0, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     def __init__(
         self,
         *,
@@ -732,12 +742,14 @@ class KMeans(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling
         outlierCol: str | None = 'outlier',
         minClusterSize: int | None = 0,
         mergeDistance: float | None = 0.0,
+        effort: Literal['low', 'medium', 'high'] | str | None = 'medium',
+        numProbes: int | None = 0,
         solver: Literal['auto', 'row', 'block'] | str | None = 'auto',
         intermediateStorageLevel: str | None = 'MEMORY_AND_DISK',
         maxBlockSizeInMB: float | None = 0.0,
     ) -> None: ...
 
-class KMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
+class KMeansModel(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _groupCol_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0, _trim_0, _outlierCol_0, _minClusterSize_1, _mergeDistance_1, _effort_0, _numProbes_0, _solver_0, _intermediateStorageLevel_0, _maxBlockSizeInMB_0):
     ...
 
 class KMedoids(_k_0, _featuresCols_0, _categoricalCols_0, _featuresCol_0, _scaling_0, _columnWeights_0, _handleInvalid_0, _distanceMeasure_3, _weightCol_0, _seed_0, _initialCenters_0, _predictionCol_0, _distanceCol_0, _maxIter_0, _nearestCol_0, _nearestDistancesCol_0, _numNearest_0, _idCol_0, _pruning_0, _p_0, _tol_2, _movedTol_0, _initMode_1, _initSteps_0, _oversampling_0, _refine_0, _nInit_0):

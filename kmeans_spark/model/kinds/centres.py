@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from typing_extensions import Self
 
 from ...distances import Distance
+from ...distances.index import Prober, can_index, cell_count
 from ...distances.ranking import n_nearest
 from ...kernels.hashing import row_hashes
 from ...rows import Array, Block, Matrix
@@ -100,12 +102,36 @@ class Ranked(Centres):
         }
 
     def score_points(self, block: Block, asked: Question) -> Scores:
-        if {"nearest", "nearestDistances"}.isdisjoint(asked.wanted):
+        first_only = {"nearest", "nearestDistances"}.isdisjoint(asked.wanted)
+        listed = 0 if first_only else asked.options["numNearest"]
+        distance, probes, (k, width) = (
+            asked.distance,
+            asked.options.get("numProbes"),
+            self.centres.shape,
+        )
+        if probes and probes < cell_count(k) and can_index(distance, width):
+            labels, costs = self._prober.n_nearest(distance, block, listed or 1, probes)
+        elif listed:
+            labels, costs = n_nearest(distance, block, self.centres, listed)
+        else:
             return super().score_points(block, asked)
-        labels, costs = n_nearest(asked.distance, block, self.centres, asked.options["numNearest"])
-        distances = asked.distance.distances(costs)
+        distances = distance.distances(costs)
         first = {"prediction": labels[:, 0].copy(), "distance": distances[:, 0].copy()}
         return first | {"nearest": labels, "nearestDistances": distances}
+
+    @cached_property
+    def _prober(self) -> Prober:
+        return Prober.of(self.centres)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the index; and with the centres as float32, if that loses nothing."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        with np.errstate(over="ignore", under="ignore"):
+            narrow = self.centres.astype(np.float32)
+        return state | {"centres": narrow} if np.array_equal(narrow, self.centres) else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, centres=np.asarray(state["centres"], np.float64))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,8 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 
 from kmeans_spark import KMeans
-from kmeans_spark.algorithms.fit import Plan
-from kmeans_spark.algorithms.lloyd import Stop
-from kmeans_spark.algorithms.local_search import split_half
-from kmeans_spark.algorithms.seeding.modes import Seeding
 from kmeans_spark.algorithms.variants.trimmed import Trimmed
-from kmeans_spark.algorithms.variants.trimmed_fit import fit_trimmed
 from kmeans_spark.distances import named
 from kmeans_spark.distances.family import Step
 from kmeans_spark.memory import MemoryRows
@@ -127,16 +120,6 @@ def test_both_limits_hold_in_the_end(name):
     assert 1 < model.summary.k < 25
     assert min(model.summary.clusterSizes) >= 15
     assert score(model, centres_of(model), "nearestDistances")[:, 1].min() >= gap
-
-
-@pytest.mark.parametrize(("name", "averaged"), [("manhattan", False), ("euclidean", True)])
-def test_only_a_trimmed_fit_of_means_takes_the_split_half_search(name, averaged, monkeypatch):
-    monkeypatch.setattr(split_half, "improve", lambda rows, family, centres, seed: centres)
-    monkeypatch.setattr(split_half, "_exchanged", spy := Mock(side_effect=lambda *args: args[2]))
-    rows = MemoryRows.of(blobs(20_100, 256, 4)[0].astype(np.float32))
-    plan = Plan(42, seeding=Seeding("random"), stop=Stop(0))
-    fit_trimmed(rows, Trimmed(named(name), 0.1), plan, None)
-    assert spy.called == averaged
 
 
 def test_costs_are_capped_at_the_cut_of_the_given_tally_not_of_the_latest():

@@ -1,0 +1,1 @@
+"""Many centres on wide rows: training on 8-bit rows, through an index of the centres."""

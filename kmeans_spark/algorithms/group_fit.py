@@ -42,7 +42,11 @@ class GroupFit:
         """None for a distance, a seeding or a rule to stop by that the kernel does not have."""
         if plan is None or plan.seeding.mode not in _SEEDINGS or plan.stop.moved_tol:
             return None
-        return GroupFit(distance, plan) if distance.name in _RADII else None
+        return (
+            GroupFit(distance, plan)
+            if distance.name in _RADII and plan.k**2 <= _MOST_WORK
+            else None
+        )
 
     def searched(self, count: int) -> int:
         """How many of so many distinct rows the search sees."""

@@ -25,6 +25,8 @@ from kmeans_spark.pipeline.cli import main
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
 from tests.connect.serverless import serverless
+from tests.ml.groups.test_fitting import fit as fit_groups
+from tests.ml.groups.test_fitting import shops
 from tests.support import blobs, configured, fit_in_memory, frame, labels_of, score
 
 pytestmark = pytest.mark.connect
@@ -241,3 +243,13 @@ def table(spark, tmp_path_factory):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_estimator_conforms(spark, table, tmp_path, name):
     check_estimator(spark, name, table, tmp_path / "model")
+
+
+def test_groups_small_and_large_fit_save_and_label(spark, tmp_path):
+    table = shops([300, 30, 2]).assign(row=range(332))
+    df, expected = spark.createDataFrame(table), fit_groups(table, scaling="standard")
+    with configured(spark, {"spark.kmeans.groupBytes": "2000"}):
+        fit_groups(df, scaling="standard").save(str(tmp_path / "model"))
+    model = KMeansModel.load(str(tmp_path / "model"))
+    np.testing.assert_allclose(model.centers(), expected.centers())
+    assert labels_of(model, df).tolist() == expected.predict(table).tolist()

@@ -41,7 +41,8 @@ def fit_groups(estimator: Clusterer[M], dataset: Any, kind: type[M]) -> M:
     features = source.learnt(estimator.features(), options)
     if not (width := source.declared_width(features) or groups.width(features)):
         raise NoRows("There are no rows to cluster.")
-    SizeLimits.of(source.df, estimator.centres_asked()).check(width)
+    limits = SizeLimits.of(source.df, estimator.centres_asked())
+    limits.check(width)
 
     plain = Decoder(width, None, distance.outside)
     if (policy := options["handleInvalid"]) == "impute":  # Each group fills its own gaps.
@@ -51,7 +52,7 @@ def fit_groups(estimator: Clusterer[M], dataset: Any, kind: type[M]) -> M:
     quick = GroupFit.of(distance, estimator.plain_plan())
     one = estimator.copy().setParams(groupCol=None).watch()
     coordinates = source.coordinate_names(features, width)
-    trainer = Trainer(one, features, coordinates, kind.kind, quick)
+    trainer = Trainer(one, features, coordinates, kind.kind, quick, limits)
     with progress_bar():
         tables = groups.tables(packer, trainer)
 

@@ -37,6 +37,7 @@ class MemoryGroups:
 
     def tables(self, packer: Packer, trainer: Trainer) -> list[Any]:
         groups = gathered(packer(self._batches(packer, len(trainer.names))))
+        trainer.check(trainer.centres_for(groups.values()))
         return fitted_here(groups, trainer, available())
 
     def _batches(self, packer: Packer, width: int) -> Iterator[Any]:

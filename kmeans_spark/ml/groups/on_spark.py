@@ -26,7 +26,7 @@ from ...model.decoding import Decoder
 from ...model.features import Features
 from ...model.groups.fitted import Member, tabulated
 from ..data import columns, keys
-from ..data.limits import SizeLimits, setting
+from ..data.limits import setting
 from ..data.reading import Reading
 from ..data.source import SparkSource
 from . import local
@@ -67,8 +67,7 @@ class SparkGroups:
             if groups is None:
                 return None
             sizes = {key: sum(each.lines.nbytes for each in own) for key, own in groups.items()}
-            width, k = len(trainer.names), trainer.estimator.centres_asked()[0]
-            self._check(trainer, sum(min(k, size // 8 // width) for size in sizes.values()))
+            trainer.check(trainer.centres_for(groups.values()))
             small = {key: own for key, own in groups.items() if sizes[key] <= limit}
             tables = fitted_here(small, trainer, partitioning.cores(self._df)) if small else []
             return tables, sorted(groups.keys() - small)
@@ -100,13 +99,9 @@ class SparkGroups:
             return None
         return SparkSource(self._df).stored(packer.features, packer.weight, self._columns)
 
-    def _check(self, trainer: Trainer, centres: int) -> None:
-        asked_by = f"groups x {trainer.estimator.centres_asked()[1]}"
-        SizeLimits.of(self._df, (centres, asked_by)).check(len(trainer.names))
-
     def _survey(self, trainer: Trainer, limit: int) -> tuple[list[str], int]:
         """The keys of the large groups, and the bytes in the others."""
-        width, k = len(trainer.names), trainer.estimator.centres_asked()[0]
+        width, k = len(trainer.names), trainer.limits.centres
         rows = self._df.select(self._key.alias("key"), self._bytes(trainer.features, width))
         groups = rows.groupBy("key").agg(F.sum("bytes").alias("bytes"), F.count("*").alias("rows"))
         is_large = F.col("bytes") > limit
@@ -115,7 +110,7 @@ class SparkGroups:
             F.sum(F.when(~is_large, F.col("bytes"))),
             F.sum(F.least("rows", F.lit(k))),
         ).collect()
-        self._check(trainer, centres or 0)
+        trainer.check(centres or 0)
         return sorted(large), nbytes or 0
 
     def _bytes(self, features: Features, width: int) -> Column:

@@ -133,6 +133,13 @@ def gathered(batches: Iterable[Any]) -> dict[str, list[Piece]]:
     return by_key
 
 
+def count_rows(own: Sequence[Piece], width: int) -> int:
+    return sum(
+        int((each.lines[::2] < 0).sum()) if each.sparse else len(each.lines) // (1 + width)
+        for each in own
+    )
+
+
 def unpacked(own: Sequence[Piece], width: int) -> tuple[Matrix, Array]:
     """The rows and weights in one group's pieces."""
     plain = np.concatenate([np.empty(0), *(each.lines for each in own if not each.sparse)])

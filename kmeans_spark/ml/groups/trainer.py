@@ -23,8 +23,9 @@ from ...model.kinds.centres import Centres
 from ...model.preparation.learning import learn
 from ...model.space import Space, to_points
 from ...rows import Array, Block, Matrix, RowInfo, Rows, dense, is_sparse, unit_weights
+from ..data.limits import SizeLimits
 from ..data.training import Training
-from .pieces import Piece, unpacked
+from .pieces import Piece, count_rows, unpacked
 
 if TYPE_CHECKING:
     from ..base import Clusterer
@@ -41,6 +42,7 @@ class Trainer:
     names: list[str]  # of the coordinates
     kind: type[Centres]
     quick: GroupFit | None  # in place of the estimator's `train`, where it suits
+    limits: SizeLimits  # for one group
 
     @cached_property
     def _options(self) -> Options:
@@ -49,6 +51,14 @@ class Trainer:
     @cached_property
     def _distance(self) -> Distance:
         return self.estimator.distance()
+
+    def check(self, centres: int) -> None:
+        """Refuse too many centres in all the groups together."""
+        asked_by = f"groups x {self.limits.asked_by}"
+        replace(self.limits, centres=centres, asked_by=asked_by).check(len(self.names))
+
+    def centres_for(self, groups: Iterable[Sequence[Piece]]) -> int:
+        return sum(min(self.limits.centres, count_rows(own, len(self.names))) for own in groups)
 
     def tables(self, groups: Iterable[tuple[str, Iterable[Piece]]]) -> Iterator[Any]:
         """The models of these groups, as `tabulated` gives them."""

@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -100,6 +100,11 @@ class Groups(Centres):
     def __reduce__(self) -> Any:
         """Without the centres a second time, or what was cached."""
         return Groups._holding, (self.space, self.table, self.kinds, self.kind)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in self.kind.keys:
+            raise InputError("This differs from group to group: ask group(key) for it.")
+        raise AttributeError(name)
 
     @cached_property
     def group_keys(self) -> list[str]:

@@ -15,6 +15,7 @@ from sklearn import cluster
 import kmeans_spark
 from kmeans_spark import InputError, KMeans, KMeansModel, choose_k
 from kmeans_spark.algorithms import group_fit
+from kmeans_spark.ml.data import limits
 from tests.support import blobs, squared_distances
 
 XY = ["x", "y"]
@@ -215,12 +216,21 @@ def test_it_saves_loads_and_pickles(tmp_path):
     assert len(model.group(3).profile(table[table.shop == 3])) >= 3
 
 
+def test_the_limit_on_centres_counts_all_groups(monkeypatch):
+    monkeypatch.setattr(limits, "VALUES", 14)
+    assert len(fit(shops([9, 9, 1])).centers()) == 7
+    with pytest.raises(InputError, match=r"8 centres \(groups x k"):
+        fit(shops([9, 9, 2]))
+
+
 def test_what_needs_one_model_says_so():
     table = shops([20, 20])
     model = fit(table)
     for call in (model.toSQL, model.toMLlib, model.clusterCenters, lambda: model.report(table)):
         with pytest.raises(InputError, match=r"group\(key\)"):
             call()
+    with pytest.raises(InputError, match=r"group\(key\)"):
+        assert model.outlierDistance
     with pytest.raises(InputError, match="named columns"):
         model.predict([1.0, 2.0])
     with pytest.raises(InputError, match="k cannot be chosen"):

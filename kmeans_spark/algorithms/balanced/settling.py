@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...distances.family import Step, Tally
-from ...distances.ranking import nearest_others
-from ...rows import Array, Block, Rows, salt, steady
+from ...rows import Array, Rows, salt, steady
 from ..lloyd import Run
-from ..sampling import priority_sample
-from .assignment import Solver, by_value
+from .assignment import Solver
+from .boundaries import Boundaries
 from .heavy_rows import shaken
-from .offsets import SQUARED, Offset, joined, parted
+from .offsets import Offset, joined, parted
 from .rounding import Rounded, rounded
 
 _ROUNDS = 24  # Each divides the error by about the root of a cluster's boundary rows.
 _GAIN = 10  # A sample that divided the error by this much is used again.
+_USUAL_ROUNDS, _GROWTH, _MOST_ROWS = 4, 1.5, 1_000_000  # After so many rounds, the samples grow.
 _JITTERS = (1e-6, 1e-4, 1e-2)  # of the clusters' radius
 
 
@@ -33,10 +33,9 @@ def settled(
 ) -> Settled:
     """Offsets for the run's centres that meet the limits, or miss them by less than one row.
 
-    Unless the guide's rows are `complete`, a round draws as many, each with a chance inverse to
-    its margin. The rows nearest to a boundary are then all in the sample, and the rest tell how
-    sizes respond to larger changes. The true sizes correct the sample's, so once the offsets change
-    little, the solution is exact.
+    Unless the guide's rows are `complete`, a round solves on a sample near the boundaries, whose
+    sizes the true ones correct. Once the offsets change so little that every row that moves is in
+    the sample, the solution is exact.
     """
     sizes, centres, now, history = guide.sizes, run.centres, steady(run.tally.weights), []
     family = replace(family, lift=abs(run.cost) / sizes.total)
@@ -47,9 +46,9 @@ def settled(
         changes.append(rough.offsets - centres[:, -1])
     for turn in range(_ROUNDS):
         if not (reused := complete or gaining):
-            draw = _Boundaries.of(family, centres, changes[-2:], (seed, "boundary", turn))
-            drawn = priority_sample(rows, _by_margin, draw, len(guide.block), draw.seed)
-            solver = Solver(by_value(drawn), sizes)
+            size = int(len(guide.block) * _GROWTH ** max(0, turn - _USUAL_ROUNDS))
+            boundaries = Boundaries.of(family, centres, guide.block, changes[-2:])
+            solver = Solver(boundaries.sample(rows, min(size, _MOST_ROWS), (seed, turn)), sizes)
         others = 0.0 if complete else now - solver.held(centres)
         points, found = _untied(solver, family, centres, others, (seed, turn))
         moved, centres = found.offsets - centres[:, -1], joined(points, found.offsets)
@@ -63,33 +62,6 @@ def settled(
         gaining = off < was_off / _GAIN
         changes.append(moved)
     return min(history)[2]
-
-
-class _Boundaries(NamedTuple):
-    """How a round draws its rows.
-
-    Between far centres, or through a sparse region, a boundary needs a far larger change of offsets
-    to pass the same number of rows. So a margin is measured by the latest changes at its boundary.
-    """
-
-    family: Offset
-    centres: Array
-    changes: list[Array]  # of the offsets, each (k,)
-    usual: float  # the change between a centre and its nearest neighbour
-    seed: Any
-
-    @staticmethod
-    def of(family: Offset, centres: Array, changes: list[Array], seed: Any) -> _Boundaries:
-        neighbours = nearest_others(SQUARED, parted(centres)[0])[0]
-        gaps = np.sum([np.abs(change - change[neighbours]) for change in changes], axis=0)
-        usual = np.median(gaps[gaps > 0]) if np.any(gaps) else np.ptp(changes) or 1.0
-        return _Boundaries(family, centres, changes, float(usual), seed)
-
-
-def _by_margin(block: Block, draw: _Boundaries) -> Array:
-    (first, second), margins = draw.family.margins(block, draw.centres)
-    unit = draw.usual + sum(np.abs(change[first] - change[second]) for change in draw.changes)
-    return block.uniform(draw.seed) * np.maximum(margins / unit, 1e-100) / block.weights
 
 
 def _untied(

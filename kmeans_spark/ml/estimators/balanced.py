@@ -118,7 +118,8 @@ class BalancedKMeans(hints.BalancedKMeans, CentreClusterer[BalancedKMeansModel],
         if sizes.miss(weights) > CLOSE * (sizes.equal and not whole):
             summary.messages.append(
                 f"Sizes run from {weights.min():,.10g} to {weights.max():,.10g}, which is off by "
-                f"{100 * sizes.miss(weights):.2g}%: a row and its equals cannot be divided."
+                f"{100 * sizes.miss(weights):.2g}%: no row is divided, and equal or nearly equal "
+                "ones stay together."
             )
         return model.of(model, model.fitted, summary)
 

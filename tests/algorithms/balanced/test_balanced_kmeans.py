@@ -62,6 +62,15 @@ def test_rows_beyond_the_drivers_sample_meet_the_limits_exactly(small_samples, o
     )
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [np.random.default_rng(0).exponential(size=(5000, 1)) ** 3, blobs(5000, 20, 5, spread=30)[0]],
+    ids=["margins of many orders", "groups far apart"],
+)
+def test_boundaries_that_differ_in_density_are_all_settled(small_samples, rows):
+    assert sizes_of(fit_in_memory(BalancedKMeans(k=10), rows), rows).tolist() == [500] * 10
+
+
 def test_the_model_does_not_depend_on_blocks_order_or_how_copies_are_given(small_samples):
     rows, times = uneven(3000), np.random.default_rng(1).integers(1, 4, 3000)
     estimator = BalancedKMeans(k=5, weightCol="w")

@@ -8,6 +8,7 @@ import sqlglot
 
 from kmeans_spark import BalancedKMeans, KMeans
 from kmeans_spark.algorithms.balanced import fit
+from kmeans_spark.ml.data import generated
 from kmeans_spark.model.sql import DIALECTS
 from tests.conformance import ENGINES
 from tests.support import configured
@@ -19,7 +20,7 @@ def fitted(**options):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"lat": random.normal(60, 8, 240), "lon": random.normal(175, 9, 240)})
     table["lon"] = (table.lon + 180) % 360 - 180
-    return BalancedKMeans(k=6, refine=False, **options).fit(table), table.assign(row=range(240))
+    return BalancedKMeans(**{"k": 6, "refine": False} | options).fit(table), table.assign(row=range(240))
 
 
 def in_duckdb(model, table):
@@ -63,6 +64,15 @@ def test_transform_in_the_jvm_gives_the_labels(spark, distance):
     assert "Python" not in labelled._jdf.queryExecution().optimizedPlan().toString()
     assert labelled.columns == [*table, "prediction"]
     assert [row.prediction for row in labelled.collect()] == model.predict(table).tolist()
+
+
+@slow
+def test_the_largest_model_of_positions_is_compiled_in_short_methods(spark):
+    model, table = fitted(distanceMeasure="haversine", k=generated.MAX_CENTRES)
+    labelled = model.transform(spark.createDataFrame(table).repartition(2))
+    with configured(spark, {"spark.sql.adaptive.enabled": "false"}):
+        stages = labelled._jdf.queryExecution().debug().codegenToSeq()
+    assert 0 < max(stages.apply(i)._3().maxMethodCodeSize() for i in range(stages.size())) < 6000
 
 
 @slow

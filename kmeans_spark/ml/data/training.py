@@ -108,7 +108,9 @@ def training(
         features = source.learnt(features, options.values())
     width = len(earlier.names) if earlier else None
     limits = SizeLimits.of(source.df, asked or options.centres_asked())
-    limits = limits if asked else replace(limits, light=options.travels_light)
+    # The limits go to the tasks, and a watched estimator holds checkpoints, which do not pickle.
+    unwatched = type(options)().setParams(**options.given())
+    limits = limits if asked else replace(limits, light=unwatched.travels_light)
     limits.check(width or source.declared_width(features) or 0)
     decoder = Decoder(width, like.fill if like else None, options.distance().outside, limits.check)
     small, derived = setting(source.df, DRIVER_BYTES, _DRIVER_BYTES), options.derived_width()

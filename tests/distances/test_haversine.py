@@ -63,6 +63,7 @@ def test_centres_are_right_across_the_date_line_and_at_the_pole(tmp_path):
     assert np.diag(off).max() < 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [KMedoids, FuzzyCMeans, LBG, LinkedKMeans])
 def test_other_estimators_take_it(kind):
     model = kind(k=3, **ON_A_MAP).fit(PLACES)
@@ -109,6 +110,7 @@ def test_the_report_is_a_map_that_keeps_the_date_line_whole(tmp_path):
     assert all(f">{tick}<" in page for tick in ("178°E", "180°", "178°W", "16°S"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [KMeans, BalancedKMeans])
 def test_each_group_has_its_own_centres_on_the_sphere(kind, tmp_path):
     table = pd.DataFrame(globe(240), columns=["lat", "lon"]).assign(team=np.arange(240) % 10)

@@ -101,6 +101,7 @@ def test_rows_of_a_grid_that_lie_along_a_boundary_are_parted():
     assert sizes_of(model, grid).tolist() == [18, 18]
 
 
+@pytest.mark.slow
 def test_sparse_rows_are_balanced(small_samples):
     rows = sparse.csr_array(sparse.random(1200, 90, 0.08, random_state=0))[::-1]
     rows = rows[np.flatnonzero(np.diff(rows.indptr))][:1100].sorted_indices()

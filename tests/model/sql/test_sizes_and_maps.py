@@ -20,7 +20,9 @@ def fitted(**options):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"lat": random.normal(60, 8, 240), "lon": random.normal(175, 9, 240)})
     table["lon"] = (table.lon + 180) % 360 - 180
-    return BalancedKMeans(**{"k": 6, "refine": False} | options).fit(table), table.assign(row=range(240))
+    return BalancedKMeans(**{"k": 6, "refine": False} | options).fit(table), table.assign(
+        row=range(240)
+    )
 
 
 def in_duckdb(model, table):

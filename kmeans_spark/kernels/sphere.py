@@ -22,7 +22,8 @@ SINE_TERMS = tuple((-1) ** i / math.factorial(2 * i + 1) for i in reversed(range
 def on_sphere(degrees: Array) -> Array:
     """(n, 2) latitudes and longitudes as (n, 3) kilometres from the Earth's centre."""
     points = np.empty((len(degrees), 3))
-    _convert(frozen(degrees.astype(np.float64, copy=False)).reshape(-1), points.reshape(-1))
+    pairs = frozen(degrees.astype(np.float64, copy=False)).reshape(2 * len(points))
+    _convert(pairs, points.reshape(-1))
     return points
 
 

@@ -94,6 +94,13 @@ def test_what_is_no_position_is_refused(options, reason):
         KMeans(**{"featuresCols": ["lat", "lon"], **ON_A_MAP, **options}).fit(table)
 
 
+def test_rows_of_another_width_are_refused():
+    with pytest.raises(InputError, match="5 rows have no latitude"):
+        KMeans(**ON_A_MAP).fit(np.eye(5, 3))
+    with pytest.raises(ValueError, match="reshape"):
+        on_sphere(np.eye(5, 3))
+
+
 def test_a_warm_start_keeps_the_distance_and_cannot_change_it():
     on_a_map, flat = KMeans(k=3, **ON_A_MAP).fit(PLACES), KMeans(k=3).fit(PLACES)
     assert KMeans(initialCenters=on_a_map).fit(PLACES).predict(PLACES).tolist() == GROUPS

@@ -63,7 +63,7 @@ def test_lbg_reaches_any_size_even_around_the_origin(k):
 
 @pytest.mark.parametrize("distance", DISTANCES)
 def test_lbg_takes_any_distance(distance):
-    rows = np.random.default_rng(0).uniform(0.1, 3, (200, 3))
+    rows = np.random.default_rng(0).uniform(0.1, 3, (200, 2 if distance == "haversine" else 3))
     four, six = (fit_in_memory(LBG(k=k, distanceMeasure=distance), rows) for k in (4, 6))
     assert six.numClusters == 6
     assert six.distortion < four.distortion

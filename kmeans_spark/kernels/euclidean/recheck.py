@@ -115,7 +115,7 @@ def _exact(rows: Array, picked: Array, unsure: Any, length: int, span: int, sear
         rivals[listed, 0], rivals[listed, 1] = line, bits
         listed += np.uint64(bits != 0)
     for entry in range(listed):
-        first, bits = np.int64(rivals[entry, 0]) * span, rivals[entry, 1]
+        first, bits = int(np.int64(rivals[entry, 0])) * span, rivals[entry, 1]
         while bits:
             lane, bits = next_bit(bits)
             i = picked[lane]

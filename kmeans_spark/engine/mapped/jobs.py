@@ -28,6 +28,14 @@ class Jobs:
     source: Any
     fingerprints: list[tuple[int, int]] | None = None  # of the partitions as they were first staged
     broadcasts: list[Any] = field(default_factory=list)  # that last until `release`
+    before_pass: Callable[[], None] = lambda: None  # It may `exchange` the partitions.
+
+    def exchange(self, other: Jobs) -> None:
+        """Swap partitions with another staging of the same rows."""
+        for name in ("fit", "handles", "source", "fingerprints"):
+            mine = getattr(self, name)
+            setattr(self, name, getattr(other, name))
+            setattr(other, name, mine)
 
     def run(self, action: Callable[[Handle], list[Any]], merge: Merge, result_bytes: int) -> Any:
         """The merged results of an action on every partition."""

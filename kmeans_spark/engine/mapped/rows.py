@@ -31,6 +31,7 @@ class SparkRows(Rows):
     chain: Sequence[tasks.Derivation] = ()  # from the staged rows to these
 
     def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:
+        self.jobs.before_pass()
         content = cloudpickle.dumps(work)
         with partitioning.shipped(self.jobs.handles.context, content) as payload:
             action = tasks.Pass(self.jobs.fit, self.chain, payload, merge)

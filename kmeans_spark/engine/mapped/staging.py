@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
+from ...errors import EngineError
 from ...memory import MemoryRows
 from ...model.decoding import Decoder
 from ...rows import Block, Rows, add_each
@@ -24,6 +25,9 @@ from .parquet import Scan
 from .rows import LocalRows, SparkRows
 
 LOCAL_PASSES = "spark.kmeans.localPasses"  # false makes each pass a job in local mode too
+# Passes to run beside an idle executor before reading the source again for it: a fit may be about
+# to end, and executors come in waves.
+_PATIENCE = 3
 _CANCELLABLE = ("spark.jobGroup.id", "spark.job.tags")
 
 
@@ -55,6 +59,7 @@ class Staged:
         self._handles: list[tasks.Handle] = []
         self._fetched: list[Block] = []
         self._executors: list[tuple[Path, ...]] = []  # each partition's, by its scratch roots
+        self._considered, self._waited = 0, 0  # executors; and passes since there were more
 
     def load(self) -> int | None:
         """Stage the rows; or give up, and return how many partitions would serve much better."""
@@ -92,6 +97,27 @@ class Staged:
         busy = min(cores * share, partitioning.parallelism(rows))
         return partitioning.better_parts(busy, cores, self.report.nbytes)
 
+    def _share_with_latecomers(self) -> None:
+        """Stage the rows again if executors that have come since would make passes much faster."""
+        alive = spark_compat.executors_alive(self._context)
+        idle = alive > max(self._considered, len(set(self._executors)))
+        self._waited = self._waited + 1 if idle else 0
+        if self._waited <= _PATIENCE:
+            return
+        self._considered = alive
+        if not (parts := self._better_parts()):
+            return
+        # If the source has changed or a disk is full, the rows that we have still serve.
+        with suppress(EngineError), closing(Staged(self._df, self._decoder, parts)) as new:
+            with explained(read_before=True):
+                new.load()
+            assert self._jobs and new._jobs
+            if new.report.fingerprint == self.report.fingerprint:
+                self._jobs.exchange(new._jobs)
+                self._fit, new._fit = new._fit, self._fit
+                self._handles, new._handles = new._handles, self._handles
+                self._executors, new._executors = new._executors, self._executors
+
     def rows(self) -> Rows:
         """Closing them closes this."""
         assert self._jobs
@@ -99,6 +125,7 @@ class Staged:
             self.close()
             return MemoryRows(self._fetched)
         if not passes_are_local(self._df):
+            self._jobs.before_pass = self._share_with_latecomers
             return SparkRows(self._jobs, self.report.info, self.close)
         paths = [
             blockfiles.fit_folder(self._fit, handle.name, roots) / str(number)

@@ -137,12 +137,21 @@ class Location:
             stream.write(bytearray(content))
 
     def rename(self, target: Location) -> None:
+        if self.renames_by_copying() and target._is_bare_folder() and self.is_folder():
+            # Some stores go on listing a folder for a while after its last file has gone.
+            for each in self.children():
+                each.rename(target / each.name)
+            self.delete()
+            return
         if not target.parent.exists():
             target.parent.make_folder()
         system = target._fs if ":" in target.name else self._fs
         # Hadoop would move the source inside an existing folder, and reports failure by value.
         if target.exists() or not system.rename(self._path, target._path):
             raise OSError(f"could not rename {self.name} to {target.name}")
+
+    def _is_bare_folder(self) -> bool:
+        return self.is_folder() and not self._fs.listFiles(self._path, True).hasNext()
 
     def delete(self) -> None:
         """Remove the file or the whole folder, if it is there."""

@@ -7,20 +7,20 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from kmeans_spark import __version__
 from kmeans_spark.errors import InputError
 from kmeans_spark.filesystem import Location
 from kmeans_spark.insight.digest import Digest
-from kmeans_spark.ml.data.columns import column
 from kmeans_spark.ml.data.survey import digest
 from kmeans_spark.ml.model import ClusterModel
 from kmeans_spark.ml.registry import load_model
@@ -130,8 +130,7 @@ class Job:
             if files is None:
                 self.protect([*source.files, *self._table_location()])
             if self.writes and self.folder.table:
-                table = source.table((), ())
-                self.folder.table.rehearse(table.frame.select(*map(column, table.names)).schema)
+                self.folder.table.rehearse(source.outline())
         log.info("Read %s from %s", count(source.rows, "row"), settings.input or settings.table)
         self.journal.note(*source.notes)
         self._source = source
@@ -144,9 +143,10 @@ class Job:
 
     def _table_location(self) -> list[str]:
         """Spark cannot list the files of every kind of table, such as Iceberg's."""
-        table = self.reading.table
-        location = table and self.writes and details(self.spark, table).get("Location")
-        return [location] if location else []
+        if self.reading.table and self.writes:
+            with suppress(AnalysisException):  # Not all that Spark can read is in a catalogue.
+                return list(filter(None, [details(self.spark, self.reading.table).get("Location")]))
+        return []
 
     def protect(self, files: Sequence[str], roots: Sequence[Location] = ()) -> None:
         if self.writes:

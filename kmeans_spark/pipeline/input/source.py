@@ -16,6 +16,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.functions import pandas_udf
+from pyspark.sql.types import StringType, StructField, StructType
 
 from kmeans_spark.engine.spark_compat import with_udf_inputs
 from kmeans_spark.errors import EngineError, InputError
@@ -115,6 +116,10 @@ class Source(ABC):
         added = F.create_map(*unreadable)
         both = F.coalesce(F.map_concat(F.col(UNREADABLE), added), added)
         return Table(with_udf_inputs(table.frame, texts).withColumn(UNREADABLE, both), table.views)
+
+    def outline(self) -> StructType:
+        """The columns, known without reading a row. Cells of text count as text."""
+        return StructType([StructField(each.name, StringType()) for each in self.fields])
 
     @abstractmethod
     def _table(self, numbers: Collection[str], labels: Collection[str]) -> Table:

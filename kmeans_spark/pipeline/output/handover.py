@@ -20,7 +20,7 @@ from kmeans_spark.replacing import files_in
 
 # Each task then renames its own file. By default the driver renames them all again.
 BY_EXECUTORS = {"mapreduce.fileoutputcommitter.algorithm.version": "2"}
-_WRITTEN_BY_SPARK = ("part-", "_temporary", "__magic")
+_WRITTEN_BY_SPARK = ("part-", "_temporary", "__magic", "_SUCCESS")
 
 
 class Handover(ABC):
@@ -54,7 +54,7 @@ class InPlace(Handover):
 
     def commit(self, write: Callable[[str], None], check: Callable[[Sequence[str]], None]) -> None:
         write(str(self.root / self.note["entry"]))
-        check([str(each) for each in self._new()])
+        check([str(each) for each in self._new() if each.name.startswith("part-")])
         self.receipt.write_bytes(b"")
 
     def _new(self) -> list[Location]:
@@ -73,10 +73,9 @@ class InPlace(Handover):
         return [mark, *(f"{entry}/{each.name}" for each in self._new())]
 
     def abort(self) -> None:
-        entry = self.note["entry"]
         _delete(self._new())
-        if not self.note["old"] and set(files_in(self.root, entry)) <= {f"{entry}/_SUCCESS"}:
-            (self.root / entry).delete()
+        if not files_in(self.root, self.note["entry"]):
+            (self.root / self.note["entry"]).delete()
 
 
 def _delete(places: Sequence[Location]) -> None:

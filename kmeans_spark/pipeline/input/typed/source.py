@@ -98,6 +98,9 @@ class Typed(Source):
             is_date = field.is_date or isinstance(self._frame.schema[name].dataType, DATED)
             self.fields.append(replace(field, is_index=is_index, is_time=is_time, is_date=is_date))
 
+    def outline(self) -> T.StructType:
+        return T.StructType(self._frame.schema.fields[:-2])
+
     def _is_date(self, found: Field) -> bool:
         """Text that was not surveyed is judged by its first cell, if that has the year first."""
         if found.surveyed or found.kind != "text":

@@ -6,7 +6,7 @@ AIRFLOW := .venv-airflow
 # Spark's workers must run the same Python as the driver.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run test lint test-slow test-cluster test-connect test-deploy test-oldest bench clean
+.PHONY: run test lint test-slow test-cluster test-connect test-deploy test-hadoop test-oldest bench clean
 
 run: $(VENV)/.run
 	$(BIN)/kmeans-spark train --config conf/penguins.toml --overwrite
@@ -23,12 +23,26 @@ test-deploy: $(VENV)/.test $(VENV)/.mlflow
 	$(AIRFLOW)/bin/pip install -q "apache-airflow>=3,<4" apache-airflow-providers-apache-spark
 	PATH="$$PATH:$(abspath $(AIRFLOW))/bin" $(BIN)/pytest -q -m deploy
 
+# Iceberg has no runtime for the newest Spark, so its tests run on the oldest.
+test-hadoop: $(VENV)/.test $(VENV)/.hadoop $(OLDEST)/.ready .hadoop/.fetched
+	$(BIN)/pytest -q -m "hadoop and not matrix" tests/hadoop
+	PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q -m iceberg tests/hadoop
+
+.hadoop/.fetched: tests/hadoop/pom.xml
+	rm -rf .hadoop
+	mvn -B -q -f tests/hadoop/pom.xml
+	micromamba create -q -y -p $(abspath .hadoop/seaweedfs) -c conda-forge seaweedfs=4.18
+	touch $@
+
 # The default tests on Spark 3.5 and the oldest libraries that pyproject.toml allows.
 # Those have no builds for Python 3.13 and later.
-test-oldest: pyproject.toml
-	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/pip install -q -e ".[test]" -c tests/oldest.txt
+test-oldest: $(OLDEST)/.ready
 	PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q
+
+$(OLDEST)/.ready: pyproject.toml tests/oldest.txt
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install -q -e ".[test,hadoop]" -c tests/oldest.txt
+	touch $@
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -44,9 +58,9 @@ $(VENV)/.run: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect $(VENV)/.mlflow: $(VENV)/.%: $(VENV)/.run
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect $(VENV)/.mlflow $(VENV)/.hadoop: $(VENV)/.%: $(VENV)/.run
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 
 clean:
-	rm -rf $(VENV) $(OLDEST) $(AIRFLOW) out benchmarks/.work
+	rm -rf $(VENV) $(OLDEST) $(AIRFLOW) .hadoop out benchmarks/.work

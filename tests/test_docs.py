@@ -38,6 +38,7 @@ KINDS = {
     "scala": ("scala", r"(?s).*"),
     "python": ("python", r"(?s).*"),
     "command": ("sh", r"(kmeans-spark .*\n)+"),
+    "yarn": ("sh", r"sh conf/submit.sh conf/yarn.conf .*\n"),  # in tests/hadoop/test_yarn.py
     "submit": ("sh", r"(spark-submit|sh conf/submit.sh) .*\n"),
     "install": (
         "sh",

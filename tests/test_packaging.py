@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import tomli
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,3 +30,10 @@ def test_the_command_works_when_installed_from_a_wheel_outside_the_checkout(tmp_
     assert json.loads((tmp_path / "out/summary.json").read_text())["rows_used"] == 342
     assert (tmp_path / "out/report.html").exists()
     assert list(site.glob("kmeans_spark/kernels/__pycache__/*/*.nbc")), "another copy ran"
+
+
+def test_the_manual_lists_what_to_install_beside_a_platforms_own_pyspark():
+    needed = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    page = (ROOT / "docs/platforms.md").read_text()
+    listed = re.findall(r"`(\w+>=[^`]+)`", page)
+    assert listed == [each for each in needed if not each.startswith(("pyspark", "setuptools"))]

@@ -103,11 +103,13 @@ def executors(spark):
 
 
 @contextmanager
-def application(master, settings):
-    """A session whose driver is this process."""
+def application(master, settings, launch=None):
+    """A session whose driver is this process. `launch` is for its JVM, if that is yet to start."""
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     # The settings that a JVM starts with would stay for every later session.
-    SparkContext._ensure_initialized(conf=SparkConf().setAll(list(LOOPBACK.items())))
+    SparkContext._ensure_initialized(
+        conf=SparkConf().setAll(list((LOOPBACK | (launch or {})).items()))
+    )
     spark = SparkSession.builder.config(map=settings | LOOPBACK).master(master).getOrCreate()
     try:
         spark.sparkContext.setLogLevel("OFF")

@@ -15,7 +15,7 @@ from .euclidean import Euclidean
 from .ranking import n_nearest
 
 # Rows searched at once: few, so that their scores stay in the cache, but some for each cell.
-_LEAST_CHUNK, _VISITORS = 1024, 48
+_LEAST_CHUNK, _VISITORS = 2048, 48
 _LEAST_CELL = 48  # centres in an average cell. Smaller ones would be mostly padding.
 _ROUNDS = 3  # of Lloyd's iteration, to make the cells
 _TRIAL_ROWS = 512  # on which a number of probes is chosen

@@ -7,6 +7,7 @@ change the result.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -21,18 +22,32 @@ from ...kernels.simd import aligned
 from ...rows import Array, salt, slices
 from .effort import Probing
 
-LISTED = 8  # clusters that a row considers between two scans
+LISTED = 6  # clusters that a row considers between two scans
 _BATCHES = 8  # in a sweep. Rows of one batch choose their targets before any of them moves.
 _TRIED = 2  # so many times as many clusters as are to be cut, the costliest, are tried
+_PIECES = 4  # of the work, for each core
 _AT_ONCE = 256  # means that are subtracted
 # The scan's error is about this share of a row's squared length. Centres nearer than that are
 # ranked by chance, and the codes do not serve if that holds for more than the second share of rows.
 _BLUR, _MOST_BLURRED = 0.005, 0.01
 
 
+_cores = cache(available)
+
+
 def _shared(work: Callable[[slice], Any], count: int, size: int | None = None) -> None:
-    """Run `work` on slices of `count` items, on all cores."""
-    list(pool().map(work, slices(count, size or -(-count // (2 * available())))))
+    """Run `work` on slices of `count` items. This thread works too, as waking another is slow."""
+    parts = iter(list(slices(count, size or -(-count // (_PIECES * _cores())))))
+
+    def drain() -> None:
+        for part in parts:
+            work(part)
+
+    helpers = [pool().submit(drain) for _ in range(_cores() - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
 
 
 class Search:
@@ -228,7 +243,7 @@ def _list(index: Index, codes: Codes, lists: Array) -> None:
     def fill(part: slice) -> None:
         lists[part] = index.search(codes.at(part), LISTED)
 
-    _shared(fill, len(lists), 4 * index.chunk)
+    _shared(fill, len(lists), index.chunk)
 
 
 def weakest(losses: Array, heirs: Array, count: int) -> Array:

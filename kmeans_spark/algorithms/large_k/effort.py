@@ -9,7 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_MOST_START_VALUES = 1 << 27  # 512 MB of float32 centres, unless k alone needs more
+# The start has at most 512 MB of float32 centres, or so many times k if that is more.
+_MOST_START_VALUES, _LEAST_START = 1 << 27, 1.5
 _LEAST_SCANNED, _MOST_SCANNED = 512, 4096  # centres that a row may meet in a scan
 _POLISH_RECALL = (
     0.99  # A polish has few scans, and starts with each row at the centre that it finds.
@@ -54,7 +55,8 @@ class Effort:
 
     def first_count(self, k: int, rows: int, width: int) -> int:
         """The clusters to start with. Most need several rows, to be judged by."""
-        return max(k, min(int(self.start * k), k + (rows - k) // 4, _MOST_START_VALUES // width))
+        room = max(_MOST_START_VALUES // width, _LEAST_START * k)
+        return int(min(self.start * k, k + (rows - k) // 4, room))
 
     def probing(self, k: int, polishing: bool = False) -> Probing:
         recall = _POLISH_RECALL if polishing else self.recall

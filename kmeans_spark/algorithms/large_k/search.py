@@ -27,10 +27,9 @@ _BATCHES = 8  # in a sweep. Rows of one batch choose their targets before any of
 _TRIED = 2  # so many times as many clusters as are to be cut, the costliest, are tried
 _PIECES = 4  # of the work, for each core
 _AT_ONCE = 256  # means that are subtracted
-# The scan's error is about this share of a row's squared length. Centres nearer than that are
-# ranked by chance, and the codes do not serve if that holds for more than the second share of rows.
-_BLUR, _MOST_BLURRED = 0.005, 0.01
-
+# The scan's error is about 0.5% of a row's squared length, which begins to raise the cost where
+# centres are nearer than the first share of that. The second share of the rows may be so placed.
+_BLUR, _MOST_BLURRED = 0.02, 0.01
 
 _cores = cache(available)
 

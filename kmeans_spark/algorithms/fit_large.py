@@ -23,7 +23,7 @@ from .seeding.modes import Seeding, filled
 # Below any of these, seeding, breathing and Lloyd's iteration are quick enough.
 _LEAST_K, _LEAST_WIDTH, _LEAST_VALUES, _LEAST_ROWS = 256, 16, 1 << 15, 20_000
 # With more values in the centres than this, they travel as float32 and no sums come back.
-LIGHT_VALUES = 1 << 23
+LIGHT_VALUES = 1 << 22
 _ROUNDING = 1e-4  # of the frame's unit: what float32 may move a centre by
 
 

@@ -168,11 +168,16 @@ class Search:
             self.sweep()
 
     def _shrink(self, k: int) -> None:
-        """Dissolve the clusters that are missed least."""
+        """Dissolve the clusters that are missed least.
+
+        Light ones go a little sooner. That costs next to nothing, and evens the sizes, which an
+        inverted file on the centres gains by.
+        """
         codes, _, labels, lists, means, _, _ = self.clusters
         heirs, losses = self._heirs(), np.bincount(labels, self.offers.losses, self.k)
         merging = self._merging(heirs)
-        gone = weakest(np.minimum(losses, merging), heirs, self.k - k)
+        bias = np.sqrt(np.sqrt(self.clusters.sizes[:, WEIGHT]))  # Roots round alike everywhere.
+        gone = weakest(np.minimum(losses, merging) * bias, heirs, self.k - k)
         orphans = np.flatnonzero(gone[labels])
         whole = (merging < losses)[labels[orphans]]
         homes = np.where(whole, heirs[labels[orphans]], self.offers.targets[orphans])

@@ -16,7 +16,7 @@ _WIDTH = 1 << 22  # Column statistics are dense, even for sparse rows.
 VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
 _REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits to 128 MB.
 # Where centres go as float32, with an index of a byte a value, and no float64 sums come back.
-_LIGHT_VALUES, _REMOTE_LIGHT_VALUES = 1 << 27, 1 << 24
+_LIGHT_VALUES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class SizeLimits:
     @staticmethod
     def of(df: DataFrame | None, asked: tuple[int, str]) -> SizeLimits:
         remote = df is not None and is_remote(df)
-        defaults = (_REMOTE_VALUES, _REMOTE_LIGHT_VALUES) if remote else (VALUES, _LIGHT_VALUES)
+        defaults = (_REMOTE_VALUES, _REMOTE_VALUES) if remote else (VALUES, _LIGHT_VALUES)
         values, light = (setting(df, MAX_CENTER_VALUES, default) for default in defaults)
         return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, light, *asked)
 

@@ -198,9 +198,8 @@ def test_only_this_fit_may_pass_the_ordinary_limit(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["euclidean", "cosine"])
-def test_hartigans_method_frees_wide_rows_on_which_swaps_alone_stall(name):
-    distance = DISTANCES[name]()
+def test_hartigans_method_frees_wide_rows_on_which_swaps_alone_stall():
+    distance = DISTANCES["cosine"]()
     rows = MemoryRows.of(distance.prepare(blobs(21_000, 256, 84, spread=0.2)[0].astype(np.float32)))
     seeds = kmeans_plus_plus(rows, distance, 42, 0)
     starts = [

@@ -189,6 +189,13 @@ def _bucket_made(endpoint):
     return False
 
 
+def _may_be_pip(process):
+    """The manual's command that builds an environment downloads packages."""
+    with suppress(psutil.Error):
+        return any(Path(word).name in ("pip", "__pip-runner__.py") for word in process.cmdline())
+    return True
+
+
 @contextmanager
 def only_loopback():
     """Fail if a process under this one listens on another address, or connects to one."""
@@ -196,7 +203,8 @@ def only_loopback():
 
     def watch():
         while not ended.wait(1):
-            ours = {each.pid for each in psutil.Process().children(recursive=True)} | {os.getpid()}
+            below = psutil.Process().children(recursive=True)
+            ours = {each.pid for each in below if not _may_be_pip(each)} | {os.getpid()}
             for each in psutil.net_connections("tcp"):
                 if each.pid in ours and (each.raddr or each.status == psutil.CONN_LISTEN):
                     seen.add(each.raddr or each.laddr)

@@ -21,7 +21,8 @@ MODELS = sorted(path.parent for path in RELEASED.glob("*/*/expected.json"))
 @pytest.mark.parametrize("folder", MODELS, ids=lambda path: path.name)
 def test_a_released_model_labels_rows_as_it_did_in_spark(folder):
     expected, model = json.loads((folder / "expected.json").read_text()), kmeans_spark.load(folder)
-    assert type(model.fitted) is getattr(kmeans_spark, expected["class"]).kind
+    kind = model.fitted.kind if "grouped" in folder.name else type(model.fitted)
+    assert kind is getattr(kmeans_spark, expected["class"]).kind
     names = [each.split()[0] for each in expected["schema"].split(",")]
     frame, ids = pd.DataFrame(expected["rows"], columns=names), expected["outputs"]["prediction"]
     found = model.transform(frame)

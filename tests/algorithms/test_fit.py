@@ -67,6 +67,7 @@ def test_restarts_keep_the_best():
 
 
 @pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.slow
 def test_twenty_far_rows_among_a_million_get_their_own_centre(refine):
     rows = blobs(1_000_000, 2, 4, spread=30)[0].astype(np.float32)
     rows[:20] += 3000

@@ -48,6 +48,7 @@ def ratings(n, seed=0):
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_ratings_give_one_model_in_any_order_and_any_blocks(name, weighted):
     rows, random = ratings(3000), np.random.default_rng(1)
     weights = random.uniform(0.5, 2, 3000) if weighted else np.ones(3000)

@@ -25,6 +25,7 @@ def classic3(shared_data):
 
 # At this seed, KL falls short unless its search is smoothed.
 @pytest.mark.parametrize("name", ["cosine", "kl"])
+@pytest.mark.slow
 def test_the_topics_of_classic3_are_found(classic3, name):
     rows, topics = classic3
     if name == "cosine":

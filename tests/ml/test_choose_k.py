@@ -35,6 +35,7 @@ def chosen(rows, ks=None, estimator=None, weights=None):
     ("name", "k"),
     [("s1", 15), ("a1", 20), ("r15", 15), ("unbalance", 8), ("dim032", 16), ("a3", 50)],
 )
+@pytest.mark.slow
 def test_the_true_k_of_public_sets_is_found(dataset, name, k):
     choice = chosen(dataset(name)[0])
     assert (choice.k, choice.clustered, choice.model.numClusters) == (k, True, k)
@@ -52,12 +53,14 @@ def test_the_true_k_of_public_sets_is_found(dataset, name, k):
     ],
     ids=["round", "wide", "long", "uniform", "skewed", "ratings"],
 )
+@pytest.mark.slow
 def test_one_cloud_of_any_shape_has_no_clusters(draw):
     choice = chosen(draw(np.random.default_rng(5)))
     assert (choice.k, choice.clustered) == (1, False)
     assert "no separate clusters" in choice.model.summary.messages[0]
 
 
+@pytest.mark.slow
 def test_a_million_rows_in_five_skewed_groups_give_five():
     random = np.random.default_rng(0)
     groups = random.choice(5, 1_000_000, p=[0.55, 0.25, 0.12, 0.06, 0.02])
@@ -69,6 +72,7 @@ def test_a_million_rows_in_five_skewed_groups_give_five():
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.sampled_from(["euclidean", "cosine", "manhattan"]))
+@pytest.mark.slow
 def test_the_cost_never_rises_with_k(seed, distance):
     rows = np.random.default_rng(seed).standard_t(2, (80, 2))
     careless = KMeans(refine=False, initMode="random", maxIter=2, distanceMeasure=distance)
@@ -95,6 +99,7 @@ def test_each_k_is_about_as_good_as_a_fit_of_its_own():
     ids=["bisecting", "medoids", "fuzzy", "trimmed", "cosine"],
 )
 @pytest.mark.parametrize("ks", [range(2, 7), None])
+@pytest.mark.slow
 def test_other_estimators_are_judged_by_their_own_labels(estimator, ks):
     rows = blobs(300, d=6, k=4)[0]
     choice = chosen(rows, ks, estimator)

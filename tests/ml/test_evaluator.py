@@ -76,6 +76,7 @@ def test_agreement_takes_weights_and_needs_no_features(df):
     assert found == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_cross_validation_minimises_a_loss_and_saves_the_evaluator(df, tmp_path):
     kmeans, evaluator = (
         KMeans(predictionCol="c"),

@@ -16,6 +16,7 @@ def two_groups(size=400):
 
 @pytest.mark.parametrize("scaling", ["none", "auto"])
 @pytest.mark.parametrize("common", ["a", "ab"])
+@pytest.mark.slow
 def test_a_rare_category_is_no_group(scaling, common):
     table, random = two_groups()
     table["kind"] = ["rare"] * 12 + list(random.choice(list(common), 388))
@@ -31,6 +32,7 @@ def test_the_steps_of_tamed_counts_are_no_groups():
     assert not choice.clustered
 
 
+@pytest.mark.slow
 def test_the_mixes_of_many_flags_are_no_groups():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.integers(2, size=(1500, 5)), columns=list("abcde"))
@@ -83,6 +85,7 @@ def test_the_pixels_of_mnist_are_left_alone(shared_data):
 
 
 @pytest.mark.parametrize("trim", [0.0, 0.01])
+@pytest.mark.slow
 def test_a_warm_start_on_the_next_month_keeps_the_ids(shared_data, trim):
     october, november = (measured.raw_table(f"rfm_{m}", shared_data) for m in ("oct", "nov"))
     assert measured.ids_kept(measured.segments(october, trim=trim)[0], november) >= 0.95

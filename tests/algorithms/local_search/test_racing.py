@@ -17,6 +17,7 @@ def raced(rows, k, blocks=1, seed=0):
 
 
 @pytest.mark.parametrize(("shape", "k"), [("uniform", 5), ("lognormal", 3), ("exponential", 7)])
+@pytest.mark.slow
 def test_the_cost_is_as_low_as_that_of_ten_restarts(shape, k):
     rows = getattr(np.random.default_rng(k), shape)(size=(ROWS, 3))
     usual = np.median([raced(rows, k, seed=seed).cost for seed in range(3)])

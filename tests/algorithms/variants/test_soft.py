@@ -155,6 +155,7 @@ def test_a_distance_without_a_mean_is_refused(kind):
 
 
 @both
+@pytest.mark.slow
 def test_settling_on_a_sample_starts_lower_and_reaches_the_same_optimum(kind, monkeypatch):
     monkeypatch.setattr("kmeans_spark.algorithms.sampling.SAMPLE_BYTES", 100_000)
     rows = np.concatenate([blobs(20_000, 2, 3, seed=1, spread=1.5)[0], np.full((3, 2), 500.0)])

@@ -85,6 +85,7 @@ def test_rows_that_the_sample_missed_are_still_split_off():
     assert model.summary.clusterSizes == [120_000, 120_000, 1]
 
 
+@pytest.mark.slow
 def test_the_cost_is_no_worse_than_that_of_scikit_learn():
     ratios = []
     for seed in range(8):

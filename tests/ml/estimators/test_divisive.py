@@ -19,6 +19,7 @@ EIGHT = blobs(1600, d=5, k=8)[0]
     ("name", "k"),
     [("s1", 15), ("a1", 20), ("r15", 15), ("unbalance", 8), ("dim032", 16), ("a3", 50)],
 )
+@pytest.mark.slow
 def test_xmeans_finds_the_true_k_of_public_sets(dataset, name, k):
     assert fit_in_memory(XMeans(), dataset(name)[0]).numClusters == k
 
@@ -54,6 +55,7 @@ def test_lbg_finds_the_optimal_quantiser_of_a_gaussian():
 
 
 @pytest.mark.parametrize("k", [1, 5, 8, 37])
+@pytest.mark.slow
 def test_lbg_reaches_any_size_even_around_the_origin(k):
     rows = EIGHT - EIGHT.mean(axis=0)
     plain, refined = (fit_in_memory(LBG(k=k, refine=how), rows).summary for how in (False, True))
@@ -62,6 +64,7 @@ def test_lbg_reaches_any_size_even_around_the_origin(k):
 
 
 @pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.slow
 def test_lbg_takes_any_distance(distance):
     rows = np.random.default_rng(0).uniform(0.1, 3, (200, 2 if distance == "haversine" else 3))
     four, six = (fit_in_memory(LBG(k=k, distanceMeasure=distance), rows) for k in (4, 6))
@@ -96,6 +99,7 @@ def test_lbg_goes_on_over_all_rows_when_the_sample_is_too_small(monkeypatch):
 
 
 @pytest.mark.parametrize("k", [None, 1, 3, 8, 30])
+@pytest.mark.slow
 def test_isodata_reaches_the_groups_from_any_start(k):
     assert fit_in_memory(ISODATA(k=k), EIGHT * 1e-3).numClusters == 8
 
@@ -119,6 +123,7 @@ def test_isodata_splits_merges_and_discards_by_its_thresholds(layout):
 
 @settings(max_examples=12)
 @given(st.floats(0, 2), st.floats(0, 4), st.integers(0, 40), st.integers(0, 99))
+@pytest.mark.slow
 def test_isodata_ends_and_keeps_its_limits_whatever_the_thresholds(std, gap, size, seed):
     rows = np.random.default_rng(seed).standard_t(3, (200, 2))
     options = {"maxStd": std, "mergeDistance": gap, "minClusterSize": size}
@@ -138,6 +143,7 @@ def test_there_are_no_more_clusters_than_distinct_rows(estimator, values):
 @pytest.mark.parametrize(
     "estimator", [XMeans(kMax=12), LBG(k=8), ISODATA(k=2)], ids=["xmeans", "lbg", "isodata"]
 )
+@pytest.mark.slow
 def test_spark_agrees_with_memory_and_the_model_is_saved(spark, tmp_path, monkeypatch, estimator):
     monkeypatch.setattr("kmeans_spark.algorithms.sampling.SAMPLE_BYTES", 15_000)
     weights = np.linspace(1, 2, len(EIGHT))

@@ -59,6 +59,7 @@ def test_each_distance_gives_the_model_that_it_does_in_memory(df, name):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_saved_model_adds_the_columns_that_it_does_in_memory(df, tmp_path, estimator, columns):
     model, expected = agreeing(estimator.setParams(k=3, maxIter=1), df)
     model.save(str(tmp_path / "model"))
@@ -112,6 +113,7 @@ def test_a_row_outside_the_domain_follows_handle_invalid(spark, name, complaint)
     assert labels_of(model, df).tolist() == [0, None, 0]
 
 
+@pytest.mark.slow
 def test_medoid_ids_of_rows_that_change_are_an_error(spark):
     noise = F.udf(lambda: time.time_ns() % 10**9 / 7, "double").asNondeterministic()
     df = spark.range(6).withColumn("x", noise())

@@ -74,6 +74,7 @@ def test_the_normalised_form_is_spectral_clustering():
 
 
 @pytest.mark.parametrize("name", ["chainlink", "atom", "jain", "spiral"])
+@pytest.mark.slow
 def test_the_defaults_find_the_public_shapes(dataset, name):
     rows, truth = dataset(name)
     model = fit_in_memory(KernelKMeans(k=len(set(truth))), rows)

@@ -50,6 +50,7 @@ def test_a_program_for_mllib_runs_after_changing_the_import(spark, tmp_path, lib
     assert_df_equality(loaded.transform(df), labelled)
 
 
+@pytest.mark.slow
 def test_it_works_in_a_pipeline_under_cross_validation_and_is_saved_with_them(spark, tmp_path):
     df = spark.createDataFrame(blobs(90, 2, 3, spread=30)[0].tolist(), ["a", "b"]).coalesce(1)
     kmeans = KMeans(refine=False)

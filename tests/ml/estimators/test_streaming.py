@@ -71,6 +71,7 @@ def test_a_half_life_halves_the_past(options):
 
 
 @pytest.mark.parametrize("size", [500, 4000])
+@pytest.mark.slow
 def test_one_pass_costs_no_more_than_scikit_learns(size):
     rows = generate("mid", 24_000)
     batches, theirs = np.split(rows, len(rows) // size), MiniBatchKMeans(50, random_state=0)

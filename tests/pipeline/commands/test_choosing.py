@@ -89,6 +89,7 @@ def test_evaluate_counts_the_rows_that_it_cannot_read(command, blobs, save):
     assert "20 of 55 rows" in done.refusal
 
 
+@pytest.mark.slow
 def test_a_marker_of_missing_measurements_spares_ids_clusters_and_classes(
     command, blobs, save, tmp_path
 ):

@@ -28,6 +28,7 @@ def clicks():
         ("sequence", clicks, {"features": "pages", "symbol_separator": " ", "max_iter": 2}),
     ],
 )
+@pytest.mark.slow
 def test_a_model_is_trained_reported_and_used(command, save, tmp_path, algorithm, make, options):
     table, truth = make()
     path = save(table.to_csv(index=False))

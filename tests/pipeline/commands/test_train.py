@@ -115,6 +115,7 @@ def test_a_warm_start_from_the_output_itself_keeps_the_clusters_numbers(
 
 
 @pytest.mark.usefixtures("on_the_driver")
+@pytest.mark.slow
 def test_a_warm_start_gives_features_and_categories_each_its_own_default(
     command, blobs, blobs_csv, save
 ):

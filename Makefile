@@ -6,7 +6,8 @@ AIRFLOW := .venv-airflow
 # Spark's workers must run the same Python as the driver.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run test lint test-slow test-cluster test-connect test-deploy test-hadoop test-oldest bench clean
+.PHONY: run test lint test-slow test-cluster test-connect test-deploy test-hadoop test-oldest
+.PHONY: environments bench clean
 
 run: $(VENV)/.run
 	$(BIN)/kmeans-spark train --config conf/penguins.toml --overwrite
@@ -52,6 +53,9 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.speed
+
+# All that CI's tiers install, so that they can then run side by side.
+environments: $(VENV)/.test $(VENV)/.connect $(VENV)/.hadoop $(OLDEST)/.ready .hadoop/.fetched
 
 $(VENV)/.run: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -370,7 +370,7 @@ def test_scala_labels_rows_with_the_exported_pipeline(text, served, folder):
 
 @each_example("make")
 def test_make_targets_are_ones_that_ci_runs(text):
-    (targets,) = re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text())
+    targets = " ".join(re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text()))
     for line in text.splitlines():
         assert set(shlex.split(line, comments=True)[1:]) <= set(targets.split())
 

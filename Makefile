@@ -51,8 +51,8 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.speed
+bench: $(VENV)/.bench $(VENV)/.vectors-bench environments
+	$(BIN)/python -m benchmarks
 
 # All that CI's tiers install, so that they can then run side by side.
 environments: $(VENV)/.test $(VENV)/.connect $(VENV)/.hadoop $(OLDEST)/.ready .hadoop/.fetched
@@ -62,7 +62,8 @@ $(VENV)/.run: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.connect $(VENV)/.mlflow $(VENV)/.hadoop: $(VENV)/.%: $(VENV)/.run
+EXTRAS := test lint bench vectors-bench connect mlflow hadoop
+$(EXTRAS:%=$(VENV)/.%): $(VENV)/.%: $(VENV)/.run
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 

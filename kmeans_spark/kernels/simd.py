@@ -31,7 +31,7 @@ _PRODUCTS = ("avx512vnni", "avxvnni", "avx2", "dotprod")
 BYTE_PRODUCT = next((name for name in _PRODUCTS if f"+{name}" in _FEATURES), None)
 # AVX2's sums of two products would saturate, and ARM takes both bytes as signed.
 UNSIGNED_BITS = 7 if BYTE_PRODUCT in ("avx2", "dotprod") else 8
-HALF_SUMS = BYTE_PRODUCT == "avx2"  # whether `dot_halves` is the faster way
+HALF_SUMS = BYTE_PRODUCT == "avx2"  # It is twice as fast if it adds in 16 bits.
 # Columns a step when walking along one row. Fixed, so that sums round alike on every machine.
 STEP = 8
 
@@ -235,41 +235,28 @@ def push_byte(builder: Any, packed: Any, vector: Any) -> Any:
 
 @vector_op()
 def dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
-    """In each int32 lane, `sums` plus the dot product of four unsigned and four signed bytes."""
-    return _dot_bytes(builder, unsigned, signed, sums)
+    """In each int32 lane, `sums` plus the dot product of four unsigned and four signed bytes.
 
-
-def _dot_bytes(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
-    kind = sums.type
-    if BYTE_PRODUCT is None:
-        top = kind([24] * kind.count)
-        for byte in range(4):
-            a, b = (builder.shl(v, kind([8 * byte] * kind.count)) for v in (unsigned, signed))
-            sums = builder.add(sums, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
-        return sums
-    if BYTE_PRODUCT == "avx2":
-        pairs = _by_register(builder, _pair_products, unsigned, signed)
-        return builder.add(sums, _by_register(builder, _pair_sums, pairs))
-    return _by_register(builder, _quad_products, sums, unsigned, signed)
-
-
-@vector_op()
-def dot_halves(builder: Any, unsigned: Any, signed: Any, sums: Any) -> Any:
-    """With HALF_SUMS, a cheaper `dot_bytes`: each half of a lane adds two of the products.
-
-    The halves wrap around, so only their final values need fit 16 bits. `joined` ends the sum.
+    With HALF_SUMS, each half of a lane adds two of the products. The halves wrap around, so only
+    their final values need fit 16 bits. `joined` ends the sum.
     """
-    if not HALF_SUMS:
-        return _dot_bytes(builder, unsigned, signed, sums)
-    halves = ir.VectorType(ir.IntType(16), 2 * sums.type.count)
-    pairs = _by_register(builder, _pair_products, unsigned, signed)
-    added = builder.add(builder.bitcast(sums, halves), builder.bitcast(pairs, halves))
-    return builder.bitcast(added, sums.type)
+    kind = sums.type
+    if HALF_SUMS:
+        pairs = _by_register(builder, _pair_products, unsigned, signed)
+        added = builder.add(_split(builder, sums, 16), _split(builder, pairs, 16))
+        return builder.bitcast(added, kind)
+    if BYTE_PRODUCT:
+        return _by_register(builder, _quad_products, sums, unsigned, signed)
+    top = kind([24] * kind.count)
+    for byte in range(4):
+        a, b = (builder.shl(v, kind([8 * byte] * kind.count)) for v in (unsigned, signed))
+        sums = builder.add(sums, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
+    return sums
 
 
 @vector_op()
 def joined(builder: Any, sums: Any) -> Any:
-    """What `dot_halves` added up, as int32."""
+    """What `dot_bytes` added up, as int32."""
     return _by_register(builder, _pair_sums, sums) if HALF_SUMS else sums
 
 

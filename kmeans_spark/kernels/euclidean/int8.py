@@ -19,7 +19,7 @@ from ..jit import Array, compiled, inlined
 from ..simd import (
     HALF_SUMS,
     TILE,
-    dot_halves,
+    dot_bytes,
     lanes,
     larger,
     load,
@@ -138,12 +138,12 @@ def _columns(scratch: Scratch, word: int) -> tuple[Any, Any, Any, Any]:
 @inlined
 def _add_word(sums: Any, z: Any, words: Array, at: int) -> Any:
     return (
-        dot_halves(z, simd.repeated(words, at), sums[0]),
-        dot_halves(z, simd.repeated(words, at + 1), sums[1]),
-        dot_halves(z, simd.repeated(words, at + 2), sums[2]),
-        dot_halves(z, simd.repeated(words, at + 3), sums[3]),
-        dot_halves(z, simd.repeated(words, at + 4), sums[4]),
-        dot_halves(z, simd.repeated(words, at + 5), sums[5]),
+        dot_bytes(z, simd.repeated(words, at), sums[0]),
+        dot_bytes(z, simd.repeated(words, at + 1), sums[1]),
+        dot_bytes(z, simd.repeated(words, at + 2), sums[2]),
+        dot_bytes(z, simd.repeated(words, at + 3), sums[3]),
+        dot_bytes(z, simd.repeated(words, at + 4), sums[4]),
+        dot_bytes(z, simd.repeated(words, at + 5), sums[5]),
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import simd
 from ..jit import Array, compiled, inlined
-from ..simd import dot_halves, load, splat, store, where_less
+from ..simd import dot_bytes, load, splat, store, where_less
 from .codes import RUN, Codes, group
 
 LANES = 16  # centres in a panel
@@ -146,22 +146,12 @@ def _scan(
                     for j in range(_SPAN):
                         centres = load(words, (panel * depth + span + j) * LANES, LANES)
                         word = np.uint64(span * _ROWS + j)
-                        s0 = dot_halves(centres, splat(tile[word], LANES), s0)
-                        s1 = dot_halves(
-                            centres, splat(tile[word + np.uint64(1 * _SPAN)], LANES), s1
-                        )
-                        s2 = dot_halves(
-                            centres, splat(tile[word + np.uint64(2 * _SPAN)], LANES), s2
-                        )
-                        s3 = dot_halves(
-                            centres, splat(tile[word + np.uint64(3 * _SPAN)], LANES), s3
-                        )
-                        s4 = dot_halves(
-                            centres, splat(tile[word + np.uint64(4 * _SPAN)], LANES), s4
-                        )
-                        s5 = dot_halves(
-                            centres, splat(tile[word + np.uint64(5 * _SPAN)], LANES), s5
-                        )
+                        s0 = dot_bytes(centres, splat(tile[word], LANES), s0)
+                        s1 = dot_bytes(centres, splat(tile[word + np.uint64(1 * _SPAN)], LANES), s1)
+                        s2 = dot_bytes(centres, splat(tile[word + np.uint64(2 * _SPAN)], LANES), s2)
+                        s3 = dot_bytes(centres, splat(tile[word + np.uint64(3 * _SPAN)], LANES), s3)
+                        s4 = dot_bytes(centres, splat(tile[word + np.uint64(4 * _SPAN)], LANES), s4)
+                        s5 = dot_bytes(centres, splat(tile[word + np.uint64(5 * _SPAN)], LANES), s5)
                 _keep(s0, visitors[first], facts, terms, panel, best, at)
                 _keep(s1, visitors[min(first + 1, last)], facts, terms, panel, best, at)
                 _keep(s2, visitors[min(first + 2, last)], facts, terms, panel, best, at)

@@ -24,7 +24,6 @@ from kmeans_spark.model.decoding import Decoder
 from kmeans_spark.pipeline.cli import main
 from tests.cluster import servers
 from tests.conformance import NAMES, check_estimator, write_table
-from tests.connect.serverless import serverless
 from tests.ml.groups.test_fitting import fit as fit_groups
 from tests.ml.groups.test_fitting import shops
 from tests.support import blobs, configured, fit_in_memory, frame, labels_of, score
@@ -56,6 +55,8 @@ def scratch(spark):
 @pytest.fixture
 def service(spark, monkeypatch):
     """A serverless service. No setting can be read there, so a default keeps the rows on it."""
+    from tests.connect.serverless import serverless  # Other tiers have no gRPC.
+
     monkeypatch.setattr(training, "_DRIVER_BYTES", 0)
     with serverless(spark) as found:
         yield found

@@ -111,7 +111,8 @@ def test_sequences_give_the_model_that_spark_does(spark):
 def test_every_estimator_takes_an_array_and_a_frame(name):
     rows, groups = blobs(90, 2, seed=3)
     estimator = ESTIMATORS[name]()
-    estimator.setParams(**{"k": 3} if estimator.hasParam("k") else {})
+    given = {"k": 3, "maxSize": 0.5}  # The groups are not of one size.
+    estimator.setParams(**{key: value for key, value in given.items() if estimator.hasParam(key)})
     ids = estimator.fit(rows).transform(rows)
     assert isinstance(ids, np.ndarray) and metrics.adjusted_rand_score(ids, groups) > 0.9
     model = pickle.loads(pickle.dumps(estimator)).fit(pd.DataFrame(rows, columns=["x", "y"]))

@@ -25,7 +25,7 @@ test-deploy: $(VENV)/.test $(VENV)/.mlflow
 	PATH="$$PATH:$(abspath $(AIRFLOW))/bin" $(BIN)/pytest -q -m deploy
 
 # Iceberg has no runtime for the newest Spark, so its tests run on the oldest.
-test-hadoop: $(VENV)/.test $(VENV)/.hadoop $(OLDEST)/.ready .hadoop/.fetched
+test-hadoop: $(VENV)/.test $(OLDEST)/.ready .hadoop/.fetched
 	$(BIN)/pytest -q -m "hadoop and not matrix" tests/hadoop
 	PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q -m iceberg tests/hadoop
 
@@ -42,7 +42,7 @@ test-oldest: $(OLDEST)/.ready
 
 $(OLDEST)/.ready: pyproject.toml tests/oldest.txt
 	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/pip install -q -e ".[test,hadoop]" -c tests/oldest.txt
+	$(OLDEST)/bin/pip install -q -e ".[test]" -c tests/oldest.txt
 	touch $@
 
 lint: $(VENV)/.lint
@@ -55,14 +55,14 @@ bench: $(VENV)/.bench $(VENV)/.vectors-bench environments
 	$(BIN)/python -m benchmarks
 
 # All that CI's tiers install, so that they can then run side by side.
-environments: $(VENV)/.test $(VENV)/.connect $(VENV)/.hadoop $(OLDEST)/.ready .hadoop/.fetched
+environments: $(VENV)/.test $(VENV)/.connect $(OLDEST)/.ready .hadoop/.fetched
 
 $(VENV)/.run: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
 	touch $@
 
-EXTRAS := test lint bench vectors-bench connect mlflow hadoop
+EXTRAS := test lint bench vectors-bench connect mlflow
 $(EXTRAS:%=$(VENV)/.%): $(VENV)/.%: $(VENV)/.run
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@

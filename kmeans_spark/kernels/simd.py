@@ -112,10 +112,14 @@ def _splat(builder: Any, value: Any, count: int) -> Any:
     return _shuffle(builder, first, first, [0] * count)
 
 
-def _call(builder: Any, name: str, result: Any, args: list[Any], suffix: str = "") -> Any:
-    name = f"llvm.{name}.v{result.count}{result.element.intrinsic_name}{suffix}"
+def _instruction(builder: Any, name: str, result: Any, *args: Any) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
+
+
+def _call(builder: Any, name: str, result: Any, args: list[Any], suffix: str = "") -> Any:
+    name = f"{name}.v{result.count}{result.element.intrinsic_name}{suffix}"
+    return _instruction(builder, name, result, *args)
 
 
 @intrinsic(prefer_literal=True)
@@ -168,8 +172,7 @@ def prefetch(builder: Any, array: Any, offset: Any) -> None:
     """Start fetching an element's cache line. An offset past the end is harmless."""
     address = builder.bitcast(builder.gep(array, [offset]), cgutils.voidptr_t)
     args = [address, _INT(0), _INT(3), _INT(1)]  # to read, into every cache, as data
-    kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), args)
+    _instruction(builder, "prefetch.p0", ir.VoidType(), *args)
 
 
 @vector_op(lambda _: types.void)
@@ -271,11 +274,6 @@ def _by_register(builder: Any, build: Callable[..., Any], *vectors: Any) -> Any:
         both = list(range(2 * parts[0].type.count))
         parts = [*parts[2:], _shuffle(builder, parts[0], parts[1], both)]
     return parts[0]
-
-
-def _instruction(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
 
 
 def _split(builder: Any, words: Any, bits: int) -> Any:

@@ -32,7 +32,7 @@ _CANCELLABLE = ("spark.jobGroup.id", "spark.job.tags")
 
 
 def passes_are_local(df: DataFrame) -> bool:
-    allowed = str(df.sparkSession.conf.get(LOCAL_PASSES, None)).lower() != "false"
+    allowed = spark_compat.session_setting(df.sparkSession, LOCAL_PASSES).lower() != "false"
     return allowed and spark_compat.is_local(str(df.sparkSession.sparkContext.master))
 
 

@@ -42,6 +42,10 @@ class Census:
                 setattr(total, name, mine + getattr(other, name))
         return total
 
+    def commonest_width(self) -> int | None:
+        """The smallest of equally common ones, and 0 only if no row has a value."""
+        return max(sorted(self.widths), key=lambda n: (n > 0, self.widths[n]), default=None)
+
     def count(self, problem: str, mask: Array) -> None:
         if found := int(np.count_nonzero(mask)):
             self.problems[problem] += found

@@ -40,9 +40,8 @@ class Reading:
         plain = replace(plain, survey=policy == "impute" and plain.fill is None)
         decoder = self._features.decoder(plain)
         rows, report = self._staged(decoder)
-        widths = report.census.widths
-        width = plain.width or max(sorted(widths), key=lambda n: (n > 0, widths[n]), default=None)
-        if len(widths) > 1 and decoder.width is None:
+        width = plain.width or report.census.commonest_width()
+        if len(report.census.widths) > 1 and decoder.width is None:
             decoder = replace(decoder, width=width)
             rows, report = self._staged(decoder)
         self.gaps, self.fill = dict(report.census.cells), plain.fill

@@ -33,7 +33,7 @@ class MemoryGroups:
     def width(self, features: Features) -> int:
         """Of most vectors."""
         Decoder()(self._table.column(features), census := Census())
-        return max(sorted(census.widths), key=lambda n: (n > 0, census.widths[n]), default=0)
+        return census.commonest_width() or 0
 
     def tables(self, packer: Packer, trainer: Trainer) -> list[Any]:
         groups = gathered(packer(self._batches(packer, len(trainer.names))))

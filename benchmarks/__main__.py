@@ -13,16 +13,16 @@ SCRIPTS = {
     "yarn": [[]],
     "quality": [[]],
     "vectors": [["speed"], ["recall"], ["probes"]],
-    "balanced": [[]],
-    "groups": [[]],
+    "family.balanced": [[]],
+    "family.groups": [[]],
     "serving": [[]],
     "overheads": [[]],
     "csv_job": [[]],
     "insights": [[]],
     "everything": [[]],
-    "family": [[]],
-    "choosing": [["sweep"], ["bisecting"], ["accuracy"]],
-    "shapes": [[]],
+    "family.distances": [[]],
+    "family.choosing": [["sweep"], ["bisecting"], ["accuracy"]],
+    "family.shapes": [[]],
 }
 # Holds every side to AVX2, which is all that most clusters have.
 AVX2 = {

@@ -1,4 +1,4 @@
-"""What the job costs beyond Spark's own work: `python benchmarks/csv_job.py`.
+"""What the job costs beyond Spark's own work: `python -m benchmarks.csv_job`.
 
 `train` on a CSV file, against Spark reading it with a known schema and writing Parquet, plus the
 library's fit on that Parquet. All three run in one session, which starts first.

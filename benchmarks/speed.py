@@ -198,12 +198,15 @@ def transform(names, reuse):
         path, k = parquet(name), WORKLOADS[name].k
         model = fit_parquet(spark, path, k, initMode="random", refine=False, maxIter=1)
         df = spark.read.parquet(path)
-        us, them = labelling(model, df), labelling(model.toMLlib(), as_vectors(df))
+        us, them = (
+            labelling(model, lambda df=df: df),
+            labelling(model.toMLlib(), partial(as_vectors, df)),
+        )
         print_row(f"`{name}`", f"{us:.2f}", f"{them:.2f}", f"{them / us:.1f}x")
 
 
-def labelling(model, df):
-    return best(lambda: model.transform(df).agg(F.sum("prediction")).first())[0]
+def labelling(model, rows):
+    return best(lambda: model.transform(rows()).agg(F.sum("prediction")).first())[0]
 
 
 SECTIONS = {

@@ -56,12 +56,12 @@ def _theirs(spark, solver):
     return model
 
 
-def _two_fits(fit, solver, rows):
-    """The first fit of a new application, and its second."""
+def _fits(fit, solver, rows):
+    """The first fit of a new application, and the better of the next two."""
     found = []
     with application("yarn", {}, launch=properties("yarn") | SETTINGS) as spark:
-        for _ in range(2):
-            seconds, model = timed(lambda: fit(spark, solver))
+        for repeats in (1, 2):
+            seconds, model = timed(lambda: fit(spark, solver), repeats)
             found.append((seconds, model.summary.numIter, model.clusterCenters()))
     matrix = generate(NAME, rows)
     return [peers.Fit.of(seconds, count, matrix, centres) for seconds, count, centres in found]
@@ -81,9 +81,9 @@ def main(rows=None):
     with tempfile.TemporaryDirectory() as folder, servers.hadoop(Path(folder)) as site:
         os.environ.update(site.variables, HDFS=site.hdfs)
         solver = apart(_prepare, rows)
-        ours, theirs = (apart(_two_fits, fit, solver, rows) for fit in (_ours, _theirs))
+        ours, theirs = (apart(_fits, fit, solver, rows) for fit in (_ours, _theirs))
     print_header("on YARN", "ours", "MLlib", "its solver", "speed-up", "our cost / MLlib's")
-    for name, a, b in zip(("first fit", "second fit"), ours, theirs, strict=True):
+    for name, a, b in zip(("first fit", "later fits"), ours, theirs, strict=True):
         print_row(name, a, b, solver, f"{b.seconds / a.seconds:.1f}x", f"{a.cost / b.cost:.3f}")
 
 

@@ -377,8 +377,8 @@ def test_make_targets_are_ones_that_ci_runs(text):
 
 def test_benchmark_commands_name_real_scripts():
     """These say how figures were measured, which takes too long for a test."""
-    for name in re.findall(r"benchmarks[./](\w+)", "".join(texts("benchmark"))):
-        assert (ROOT / "benchmarks" / f"{name}.py").exists()
+    for name in re.findall(r"benchmarks\.([\w.]+)", "".join(texts("benchmark"))):
+        assert (ROOT / "benchmarks" / f"{name.replace('.', '/')}.py").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,7 @@
-"""Distances, robust and soft fits beside their peers: `python -m benchmarks.family [PART...]`."""
+"""Distances, robust and soft fits beside their peers.
+
+python -m benchmarks.family.distances [PART...]
+"""
 
 import argparse
 import time
@@ -7,9 +10,10 @@ from functools import cache
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks import workloads
-from benchmarks.workloads import print_header, print_row, timed
 from kmeans_spark import FuzzyCMeans, KMeans, KMedoids, SoftKMeans
+
+from .. import workloads
+from ..workloads import print_header, print_row, timed
 
 K = workloads.WORKLOADS["mid"].k
 VARIANTS = {

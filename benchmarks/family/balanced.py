@@ -1,4 +1,4 @@
-"""Sizes and maps beside their peers: `python -m benchmarks.balanced [PART...]`."""
+"""Sizes and maps beside their peers: `python -m benchmarks.family.balanced [PART...]`."""
 
 import argparse
 import time
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import kmeans_spark
-from benchmarks.workloads import print_header, print_row
+
+from ..workloads import print_header, print_row
 
 
 def mixture(n, d, groups, spread):

@@ -1,4 +1,7 @@
-"""Shapes, sequences and streams beside their peers: `python -m benchmarks.shapes [PART ...]`."""
+"""Shapes, sequences and streams beside their peers.
+
+python -m benchmarks.family.shapes [PART...]
+"""
 
 import shutil
 import sys
@@ -14,12 +17,13 @@ from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import workloads
-from benchmarks.workloads import print_header, print_row, timed
 from kmeans_spark import KernelKMeans, LinkedKMeans, SequenceKMeans, StreamingKMeans
 from kmeans_spark.algorithms.variants.hmm import HiddenMarkov
 from kmeans_spark.rows import Block
 from tests.sequences import coded, peer, planted, random_models
+
+from .. import workloads
+from ..workloads import print_header, print_row, timed
 
 
 def enlarged(rows, labels, count):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import functions as F
 
-from benchmarks.workloads import WORK, print_header, print_row, session, timed
 from kmeans_spark import KMeans
+
+from ..workloads import WORK, print_header, print_row, session, timed
 
 WIDTH = 8
 COLUMNS = [f"x{j}" for j in range(WIDTH)]

@@ -1,4 +1,7 @@
-"""How well and how fast k is chosen: `python -m benchmarks.choosing accuracy|sweep|bisecting`."""
+"""How well and how fast k is chosen.
+
+python -m benchmarks.family.choosing accuracy|sweep|bisecting
+"""
 
 import argparse
 
@@ -9,9 +12,9 @@ from kmeans_spark.memory import MemoryRows
 from kmeans_spark.ml.choose_k import choose
 from kmeans_spark.ml.data.training import Training
 
-from . import workloads
-from .peers import Fit, kept
-from .workloads import as_vectors, inputs, parquet, print_header, print_row, session, timed
+from .. import workloads
+from ..peers import Fit, kept
+from ..workloads import as_vectors, inputs, parquet, print_header, print_row, session, timed
 
 KS = range(2, 21)
 PUBLIC = {"s1": 15, "s3": 15, "a1": 20, "a3": 50, "r15": 15, "unbalance": 8, "dim032": 16}

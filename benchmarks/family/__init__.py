@@ -1,0 +1,1 @@
+"""The benchmarks of the estimators and options beyond plain k-means."""

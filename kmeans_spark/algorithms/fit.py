@@ -9,8 +9,8 @@ import numpy as np
 
 from ..distances import Distance
 from ..distances.base import Searchable
-from ..distances.family import Step
-from ..distances.index import can_index
+from ..distances.family import Family, Step
+from ..distances.index import widest_indexed
 from ..memory import MemoryRows
 from ..rows import Array, Block, Rows
 from .checkpoints import Watch
@@ -18,7 +18,7 @@ from .large_k.effort import EFFORTS
 from .large_k.training import Trainer
 from .lloyd import Run, Stop
 from .local_search import racing
-from .local_search.breathing import improve, survivors
+from .local_search.breathing import brief, improve, survivors
 from .numbering import by_size, continuing, following
 from .progress import announce
 from .repeats import distinct, repeated
@@ -26,6 +26,9 @@ from .sampling import capacity, collect, coreset, sample
 from .seeding.kmeans_pp import extend, kmeans_plus_plus
 from .seeding.modes import Seeding, filled
 
+# The search's sample, unless k asks for more. Few centres have few good minima, and to tell those
+# apart it takes only so many rows for each, or the least.
+_SAMPLE_ROWS, _ROWS_A_CENTRE, _LEAST_ROWS = 60_000, 2000, 20_000
 _ROUGH_CENTRES = 256  # enough to tell far rows from ordinary ones
 # From these sizes up, clusters of under 2d rows hold their rows by their own pull on the mean.
 _STALLING_WIDTH, _STALLING_ROWS, _STALLING_SIZE = 128, 20_000, 50
@@ -59,13 +62,17 @@ def fit(
     runs = (watch or Watch()).lloyd(
         rows, family or distance, lambda: starts(rows, distance, plan, given, family), stop
     )
-    best = min(runs, key=lambda run: run.cost)
+    return renumbered(rows, distance, min(runs, key=lambda run: run.cost), plan, given)
+
+
+def renumbered(rows: Rows, family: Family, run: Run, plan: Plan, given: Array | None) -> Run:
+    """The run with the ids that `fit` promises."""
     if given is None:
-        return best.reordered(by_size(best.tally.counts))
+        return run.reordered(by_size(run.tally.counts))
     if plan.follow or plan.refine or plan.k < len(given):
-        best = following(rows, distance, given, best)
-    best = replace(best, origin=np.where(best.origin < len(given), best.origin, -1))
-    return best.reordered(continuing(best.origin))
+        run = following(rows, family, given, run)
+    run = replace(run, origin=np.where(run.origin < len(given), run.origin, -1))
+    return run.reordered(continuing(run.origin))
 
 
 def starts(
@@ -79,13 +86,15 @@ def starts(
     k = min(plan.k, rows.info.count)
     if given is not None and len(given) == plan.k and not plan.refine:
         return [given]
-    sampled = rows
+    sampled, passes = rows, np.inf
     may_race = plan.refine and given is None and family is None
     if plan.refine or given is not None or plan.seeding.suits_sample(rows, k):
         announce("sampling")
-        size = None if plan.refine else max(20_000, 30 * k)
+        size = None if plan.refine else max(_LEAST_ROWS, 30 * k)
         if may_race and racing.small_size(rows, distance, k):
             size = racing.SAMPLE_ROWS
+        elif may_race and _ROWS_A_CENTRE * k < _SAMPLE_ROWS < rows.info.count:
+            size, passes = max(_LEAST_ROWS, _ROWS_A_CENTRE * k), brief(k)
         sampled = search_sample(rows, distance, k, plan.seed, size)
     found, distance = [], distance.for_search(sampled, k)
     family = family.for_search(sampled, k) if family else distance
@@ -104,31 +113,38 @@ def starts(
                 small = [search_sample(sampled, distance, k, each, size) for each in seeds]
                 centres = racing.race(sampled, small, distance, centres, seed)
             else:
-                centres = search(sampled, distance, centres, seed, family)
+                centres = search(sampled, distance, centres, seed, family, passes)
         found.append(filled(centres, k))  # The sample may have fewer distinct rows than the data.
     return found
 
 
-def search(rows: Rows, distance: Distance, centres: Array, seed: Any, family: Searchable) -> Array:
+def search(
+    rows: Rows,
+    distance: Distance,
+    centres: Array,
+    seed: Any,
+    family: Searchable,
+    passes: float = np.inf,
+) -> Array:
     """The breathing search. Where Lloyd's iteration would stall, Hartigan's method leads it in."""
     (k, d), info = centres.shape, rows.info
     stalls = (
         d >= _STALLING_WIDTH and max(_STALLING_SIZE * k, _STALLING_ROWS) < info.count < 2 * k * d
     )
-    if stalls and can_index(distance, d) and not info.sparse:
+    if stalls and d <= widest_indexed(distance) and not info.sparse:
         trainer = Trainer(rows, distance, k, EFFORTS["high"], seed)
         if (means := trainer.means({})) is not None and len(means) == k:
             found = [centres, improve(rows, family, trainer.centres(means), seed)]
             tallies = family.measure(rows, [Step(each) for each in found])
             return found[int(np.argmin([tally.cost for tally in tallies]))]
-    return improve(rows, family, centres, seed)
+    return improve(rows, family, centres, seed, passes)
 
 
 def search_sample(
     rows: Rows, distance: Distance, k: int, seed: Any, size: int | None = None
 ) -> MemoryRows:
     """Distinct, weighted rows on the driver: all of them, or a coreset for k centres."""
-    size = capacity(rows, size or max(60_000, min(1000 * k, 250_000), 100 * k))
+    size = capacity(rows, size or max(_SAMPLE_ROWS, min(1000 * k, 250_000), 100 * k))
     if rows.info.count <= size:
         return MemoryRows.split(distinct(collect(rows)))
     k = min(k, _ROUGH_CENTRES)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..distances import Distance
 from ..distances.family import Family, Step, Tally
-from ..distances.index import can_index
+from ..distances.index import widest_indexed
 from ..rows import Array, Block, Matrix, Rows, State
 from .checkpoints import Watch
 from .fit import Plan
@@ -27,10 +27,11 @@ LIGHT_VALUES = 1 << 22
 _ROUNDING = 1e-4  # of the frame's unit: what float32 may move a centre by
 
 
-def suits(distance: Distance, plan: Plan, width: int) -> bool:
-    """Whether these options are for this fit, given enough dense rows of this width."""
-    large = plan.k >= _LEAST_K and width >= _LEAST_WIDTH and plan.k * width >= _LEAST_VALUES
-    return large and plan.refine and plan.seeding == Seeding() and can_index(distance, width)
+def suited_widths(distance: Distance, plan: Plan) -> range:
+    """Of the rows on which these options are for this fit, given enough dense ones."""
+    if plan.k < _LEAST_K or not plan.refine or plan.seeding != Seeding():
+        return range(0)
+    return range(max(_LEAST_WIDTH, -(-_LEAST_VALUES // plan.k)), widest_indexed(distance) + 1)
 
 
 def fit_large(
@@ -40,7 +41,7 @@ def fit_large(
 
     Only with `converge` does Lloyd's iteration follow until the plan's tolerances stop it.
     """
-    if not suits(distance, plan, rows.info.width) or rows.info.sparse:
+    if rows.info.width not in suited_widths(distance, plan) or rows.info.sparse:
         return None
     saved = watch.saved() or {}
     if "header" in saved or totals(rows).distinct < max(_LEAST_ROWS, plan.k + 1):

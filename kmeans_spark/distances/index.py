@@ -29,8 +29,9 @@ def cell_count(k: int) -> int:
     return max(1, min(k // _LEAST_CELL, int(3 * k**0.5)))
 
 
-def can_index(distance: Distance, width: int) -> bool:
-    return type(distance) in (Euclidean, Cosine) and width <= MAX_WIDTH
+def widest_indexed(distance: Distance) -> int:
+    """The most values in a row that an index can take: none, for most distances."""
+    return MAX_WIDTH if type(distance) in (Euclidean, Cosine) else 0
 
 
 @dataclass(frozen=True)

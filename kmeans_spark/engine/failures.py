@@ -36,6 +36,10 @@ _REMEDIES = {
         "A pass's results are too large for the driver. "
         "Raise spark.driver.maxResultSize and spark.driver.memory, or lower k."
     ),
+    "message larger than max|message exceeds maximum size|CONNECT_INVALID_PLAN.PLAN_SIZE": (
+        "The centres are too large for a Spark Connect plan, and the workers keep no scratch files "
+        "to hold them. Fit again if a worker was lost; otherwise lower k."
+    ),
 }
 _SOURCE_GONE = "REFRESH TABLE"  # Spark's advice when a file that it listed is no longer there
 

@@ -20,6 +20,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from ..rows import Array
 from . import partitioning
 from .failures import portable
 from .mapped import blockfiles
@@ -45,14 +46,19 @@ def cut(tag: int, value: Any, row_bytes: int) -> Any:
     return pa.record_batch(columns, _SCHEMA.names)
 
 
+def binary_parts(column: Any) -> tuple[Array, Array]:
+    """Where each cell of a binary column starts, and the last ends, in its bytes; and those."""
+    kind = np.int64 if pa.types.is_large_binary(column.type) else np.int32
+    _, offsets, data = column.buffers()
+    ends = np.frombuffer(offsets, kind, len(column) + 1 + column.offset)[column.offset :]
+    return ends, np.frombuffer(data or b"", np.uint8, ends[-1])
+
+
 def joined(batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:
     """The tagged values that `cut` made, however their rows have been batched since."""
     content, filled = np.empty(0, np.uint8), 0
     for batch in filter(len, batches):
-        column = batch.column("bytes")
-        kind = np.int64 if pa.types.is_large_binary(column.type) else np.int32
-        offsets = np.frombuffer(column.buffers()[1], kind, len(column) + 1 + column.offset)
-        offsets, data = offsets[column.offset :], np.frombuffer(column.buffers()[2], np.uint8)
+        offsets, data = binary_parts(batch.column("bytes"))
         at = int(offsets[0])
         while at < offsets[-1]:
             row = int(np.searchsorted(offsets, at))

@@ -24,11 +24,11 @@ from pyspark.sql import DataFrame
 from ..memory import MemoryRows
 from ..model.decoding import Decoder
 from ..rows import Block, Matrix, Rows, add_each
-from . import frames, partitioning
+from . import delivery, frames, partitioning
 from .cached import Cached
 from .failures import explained
 from .mapped import blockfiles, scratch, tasks
-from .mapped.jobs import Merge, lost, merge_neighbours, merged, unchanged
+from .mapped.jobs import Merge, Outcomes, lost, merge_neighbours, merged, retried, unchanged
 from .mapped.tasks import Handle, Outcome
 
 S = TypeVar("S")
@@ -104,23 +104,31 @@ class Remote(Cached):
             self._fetched = [blockfiles.from_parts(*parts) for parts in fetched]
         return self.better_parts([count for count, _ in self._fingerprints])
 
+    def shipped(self, content: bytes) -> bytes | delivery.Delivery:
+        """A pass's payload: the bytes, or for many bytes what finds them on the executors."""
+        if len(content) <= delivery.PIECE_BYTES:
+            return content
+        sent = delivery.Delivery(self.fit, uuid.uuid4().hex, len(content))
+        for piece in sent.pieces(content):
+            self.on_files(piece, operator.add, 0)
+        return sent
+
     def on_files(self, action: Any, merge: Merge, result_bytes: int) -> list[Any]:
-        """The merged result in a list, which is empty from the time that files are lost."""
+        """Any merged result in a list, which is empty from the time that files are lost."""
         if not self._usable:
             return []
-        task, missing = tasks.Task(action, self._fingerprints), None
-        outcomes: dict[int, Outcome] = {}
+        task = tasks.Task(action, self._fingerprints)
+
+        def run(only: list[int] | None) -> Outcomes:
+            work = partial(_attempt, task=task, only=only and set(only))
+            join = partial(_join, merge=None if only else merge)
+            return unchanged(
+                frames.run(self._handles, self.partitions, work, join, result_bytes) or []
+            )
+
         with explained(read_before=self._fingerprints is not None):
-            # Retry the tasks that were scheduled off their executor, for as long as that helps.
-            while True:
-                work = partial(_attempt, task=task, only=missing and set(missing))
-                join = partial(_join, merge=None if missing else merge)
-                found = frames.run(self._handles, self.partitions, work, join, result_bytes)
-                outcomes |= unchanged(found or [])
-                before, missing = missing, lost(outcomes)
-                if not missing or missing == before:
-                    break
-        self._usable = bool(outcomes) and not missing
+            outcomes = retried(run(None), run)
+        self._usable = bool(outcomes) and not lost(outcomes)
         return merged(outcomes, merge) if self._usable else []
 
     def rows(self) -> Rows:
@@ -156,8 +164,10 @@ class RemoteRows(Rows):
 
     def run(self, work: Callable[[Block], T], merge: Callable[[T, T], T], result_bytes: int) -> T:
         content = cloudpickle.dumps(work)
-        action = tasks.Pass(self.remote.fit, self.chain, content, merge)
-        found = self.remote.on_files(action, merge, max(result_bytes, len(content)))
+        size, payload = max(result_bytes, len(content)), self.remote.shipped(content)
+        del content  # It may be as large as the centres.
+        action = tasks.Pass(self.remote.fit, self.chain, payload, merge)
+        found = self.remote.on_files(action, merge, size)
         return found[0] if found else self.resent.run(work, merge, result_bytes)
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> Rows:

@@ -81,9 +81,9 @@ class InputOptions(Configurable):
         names = [name for name in ("k", "nInit") if self.hasParam(name) and self.isDefined(name)]
         return math.prod(map(self.getOrDefault, names)), " x ".join(names)
 
-    def travels_light(self, width: int) -> bool:
-        """Whether, on such rows, centres may be sent as float32 and no sums be sent back."""
-        return False
+    def light_widths(self) -> range:
+        """Of the rows for which centres may be sent as float32, and no sums be sent back."""
+        return range(0)
 
     def derived_width(self) -> int:
         """Of any rows that a fit derives, which take memory too."""

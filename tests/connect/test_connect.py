@@ -5,6 +5,7 @@ import shutil
 import uuid
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans, KMeansModel
+from kmeans_spark.engine import delivery
 from kmeans_spark.engine.choose import SCRATCH_FILES, stage
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.data import generated, training
@@ -121,6 +123,28 @@ def test_state_stays_on_the_workers_and_lost_files_cost_only_time(spark, scratch
         seen.append(doubled.aggregate(visit, None))
     np.testing.assert_allclose(seen, [[times * len(ROWS), 2 * ROWS.sum()] for times in (1, 2, 1)])
     assert not scratch()
+
+
+def test_a_large_payload_goes_in_pieces_and_only_the_last_is_kept(spark, scratch, monkeypatch):
+    monkeypatch.setattr(delivery, "PIECE_BYTES", 50_000)
+    with closing(stage(frame(spark, ROWS), Decoder())[0]) as rows:
+        for size in (9000, 15_000):
+            values = np.arange(size, dtype=float)
+            total = rows.aggregate(lambda block, given: len(block) * given, values)
+            np.testing.assert_array_equal(total, len(ROWS) * values)
+        assert len(list(scratch()[0].glob("*.payload/*"))) == 3
+        shutil.rmtree(scratch()[0])
+        assert rows.aggregate(lambda block, given: len(block) * given[1], values) == len(ROWS)
+    assert not scratch()
+
+
+def test_a_large_model_labels_from_an_artifact_that_is_sent_once(spark, model, monkeypatch):
+    monkeypatch.setattr(delivery, "ARTIFACT_BYTES", 0)
+    expected, df = score(model, ROWS), frame(spark, ROWS)
+    with mock.patch.object(spark, "addArtifact", wraps=spark.addArtifact) as adding:
+        for _ in range(2):
+            np.testing.assert_array_equal(labels_of(model, df), expected)
+    assert adding.call_count == 1
 
 
 def test_a_later_fit_removes_what_a_killed_client_left(spark, scratch):

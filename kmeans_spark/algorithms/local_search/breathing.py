@@ -31,21 +31,24 @@ _CANDIDATES = 3  # for each centre to remove, since some are spared as neighbour
 _PASSES, _LEAST_WORK, _MOST_WORK = 100, 1.5e11, 4e12
 _ROW_OVERHEAD, _PASS_OVERHEAD = 1500, 2e7
 _SMALL_K, _SMALL_N = 30, 20_000  # Below both, fewer cycles do: down to a third of the least work.
+_PASSES_A_CENTRE, _LEAST_COUNTED = 40, 10  # of a brief search
 _MANY_PAIRS = 2.5e6  # Above this k * n, pruning makes passes cheap: up to four times that work.
 _RUNS, _ITERATIONS = 15, (2, 25)  # Lloyd's runs are cut short so that the budget allows this many.
 _TOL = 2e-3  # for one centre: a swap moves only a few, but the shift is a mean over all
 
 
-def improve(rows: Rows, family: Searchable, centres: Array, seed: Any, budget: float = 0) -> Array:
+def improve(
+    rows: Rows, family: Searchable, centres: Array, seed: Any, most: float = np.inf
+) -> Array:
     """Centres of no higher cost. Many passes, so meant for the driver's sample.
 
     A cycle adds `depth` centres, runs Lloyd, removes as many where they are missed least, and runs
     Lloyd again. Centres are added by splitting costly clusters, or on far rows: in many dimensions
     a centre on a row attracts no other, while only a row can reach a small far group.
-    `budget` is in passes, and by default follows from the work of one.
+    The budget of passes follows from the work of one, up to the `most`.
     """
     k = len(centres)
-    passes = budget = budget or _budget(rows, k, family.effort)
+    passes = budget = min(most, _budget(rows, k, family.effort))
     stop = Stop(int(np.clip(passes / _RUNS, *_ITERATIONS)), _TOL / k)
     (best,) = lloyd(rows, family, [centres], stop)
     if len(best.centres) < max(k, 2):
@@ -72,6 +75,11 @@ def improve(rows: Rows, family: Searchable, centres: Array, seed: Any, budget: f
             if not schedule.failures and _set_apart(rows, family, best):
                 break
     return best.centres
+
+
+def brief(k: int) -> float:
+    """Passes that find the best minimum about as often as the whole budget, where k is small."""
+    return _PASSES_A_CENTRE * max(k, _LEAST_COUNTED) if k < _SMALL_K else np.inf
 
 
 def _set_apart(rows: Rows, family: Searchable, run: Run) -> bool:

@@ -50,11 +50,7 @@ class Jobs:
         return next(iter(merged(outcomes, merge)), None)
 
     def _recovered(self, task: Task, outcomes: Outcomes) -> Outcomes:
-        # Retry the tasks that were scheduled off their executor: with free slots, locality holds.
-        before = self.handles.getNumPartitions() + 1
-        while 0 < len(missing := lost(outcomes)) < before:
-            before = len(missing)
-            outcomes |= _run_on(self.handles, task, missing)
+        outcomes = retried(outcomes, partial(_run_on, self.handles, task))
         for _ in range(TRIES):
             # Zipped with its handle, the rebuild runs on the executor that later passes will use.
             if missing := lost(outcomes):
@@ -71,6 +67,17 @@ class Jobs:
 
 def _run_on(rdd: Any, task: Any, partitions: Iterable[int]) -> Outcomes:
     return unchanged(rdd.context.runJob(rdd.mapPartitionsWithIndex(task), list, partitions))
+
+
+def retried(outcomes: Outcomes, run: Callable[[list[int]], Outcomes]) -> Outcomes:
+    """Run the tasks that were scheduled off their executor again, for as long as that helps.
+
+    With free slots, locality holds.
+    """
+    before: list[int] = []
+    while (missing := lost(outcomes)) and missing != before:
+        before, outcomes = missing, outcomes | run(missing)
+    return outcomes
 
 
 def unchanged(outcomes: Sequence[tuple[int, Outcome]]) -> Outcomes:

@@ -65,8 +65,9 @@ class Staged:
         """Stage the rows; or give up, and return how many partitions would serve much better."""
         cores, may_shuffle = partitioning.cores(self._df), not (self._parts or self._local)
         if self._scan:
-            source = self._scan.in_tasks(self._fit, self._decoder)
-            handles, adaptive = self._scan.in_tasks(self._fit, self._decoder), False
+            # Two RDDs of one recipe, since only the handles are persisted.
+            source, handles = (self._scan.in_tasks(self._fit, self._decoder) for _ in range(2))
+            adaptive = False
         else:
             stage = portable(partial(tasks.stage, fit=self._fit, decoder=self._decoder))
             df = partitioning.partitioned(self._df, cores, self._parts)

@@ -6,7 +6,7 @@ A small model needs no Python: see `generated`.
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,8 +14,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ...engine.delivery import attached
 from ...engine.failures import portable
-from ...engine.spark_compat import scalar_udf, with_udf_inputs
+from ...engine.spark_compat import is_remote, scalar_udf, with_udf_inputs
 from ...errors import InputError
 from ...model.categories import UNSEEN, codes
 from ...model.features import Features
@@ -48,7 +49,10 @@ def labelled(
         inputs = expression(predictor.features, df)
     rows = with_udf_inputs(df, {_OUTPUTS: inputs})
     schema = ", ".join(f"`{key}` {kind}" for key, kind in predictor.types(names).items())
-    udf = scalar_udf(partial(predictor.label, keys=list(names)), rows.schema[_OUTPUTS], schema)
+    label: Callable[[Any], Any] = partial(predictor.label, keys=list(names))
+    if is_remote(df):
+        label = attached(df.sparkSession, label)
+    udf = scalar_udf(label, rows.schema[_OUTPUTS], schema)
     added = {name: F.col(_OUTPUTS)[key] for key, name in names.items()}
     return rows.withColumn(_OUTPUTS, udf).withColumns(added).drop(_OUTPUTS)
 

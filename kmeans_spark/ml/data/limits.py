@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
+from ...engine.choose import files_can_serve
 from ...engine.spark_compat import is_remote, session_setting
 from ...errors import InputError
 
@@ -14,7 +14,7 @@ MAX_WIDTH = "spark.kmeans.maxWidth"
 MAX_CENTER_VALUES = "spark.kmeans.maxCenterValues"
 _WIDTH = 1 << 22  # Column statistics are dense, even for sparse rows.
 VALUES = 1 << 25  # Two tasks' sums fit in Spark's default limit of 1 GB on a job's results.
-_REMOTE_VALUES = 1 << 23  # The centres travel in the plan, which Connect limits to 128 MB.
+_REMOTE_VALUES = 1 << 23  # Without scratch files, centres travel in a plan of at most 128 MB.
 # Where centres go as float32, with an index of a byte a value, and no float64 sums come back.
 _LIGHT_VALUES = 1 << 27
 
@@ -26,14 +26,17 @@ class SizeLimits:
     light_values: int
     centres: int
     asked_by: str  # the options behind `centres`
-    light: Callable[[int], bool] | None = None  # of a width: whether `light_values` is the limit
+    light_widths: range  # of the rows for which `light_values` is the limit
 
     @staticmethod
-    def of(df: DataFrame | None, asked: tuple[int, str]) -> SizeLimits:
-        remote = df is not None and is_remote(df)
-        defaults = (_REMOTE_VALUES, _REMOTE_VALUES) if remote else (VALUES, _LIGHT_VALUES)
+    def of(
+        df: DataFrame | None, asked: tuple[int, str], light_widths: range = range(0)
+    ) -> SizeLimits:
+        defaults = VALUES, _LIGHT_VALUES
+        if df is not None and is_remote(df):
+            defaults = _REMOTE_VALUES, _LIGHT_VALUES if files_can_serve(df) else _REMOTE_VALUES
         values, light = (setting(df, MAX_CENTER_VALUES, default) for default in defaults)
-        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, light, *asked)
+        return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, light, *asked, light_widths)
 
     def check(self, width: int) -> None:
         if width > self.width:
@@ -41,7 +44,7 @@ class SizeLimits:
                 f"Rows have {width:,} values, and the limit is {self.width:,}. "
                 f"Use fewer features, or raise {MAX_WIDTH}."
             )
-        limit = self.light_values if self.light and self.light(width) else self.values
+        limit = self.light_values if width in self.light_widths else self.values
         if self.centres * width > limit:
             raise too_many(self.centres, self.asked_by, width, limit)
 

@@ -15,6 +15,7 @@ from ...distances import Distance
 from ...memory import MemoryRows
 from ...model.decoding import Decoder
 from ...model.features import Features
+from ...model.kinds.centres import Centres
 from ...model.predictor import Predictor
 from ...model.preparation.learning import dominance, learn
 from ...model.space import Space
@@ -82,6 +83,11 @@ class Training:
         space = replace(self.space, scaling=replace(self.space.scaling, columns=columns))
         return replace(self, rows=space.points(self.source, distance), space=space)
 
+    def as_trained(self, fitted: Centres) -> Array:
+        """A finished model's centres, in the columns that these rows have."""
+        columns = self.space.scaling.columns
+        return columns.narrowed(fitted.centres) if columns else fitted.centres
+
 
 @contextmanager
 def training(
@@ -107,10 +113,10 @@ def training(
     else:
         features = source.learnt(features, options.values())
     width = len(earlier.names) if earlier else None
-    limits = SizeLimits.of(source.df, asked or options.centres_asked())
-    # The limits go to the tasks, and a watched estimator holds checkpoints, which do not pickle.
-    unwatched = type(options)().setParams(**options.given())
-    limits = limits if asked else replace(limits, light=unwatched.travels_light)
+    if asked:
+        limits = SizeLimits.of(source.df, asked)
+    else:
+        limits = SizeLimits.of(source.df, options.centres_asked(), options.light_widths())
     limits.check(width or source.declared_width(features) or 0)
     decoder = Decoder(width, like.fill if like else None, options.distance().outside, limits.check)
     small, derived = setting(source.df, DRIVER_BYTES, _DRIVER_BYTES), options.derived_width()

@@ -10,7 +10,7 @@ import numpy as np
 from ...algorithms.choose_k.recommend import Judge
 from ...algorithms.choose_k.sweep import sweep
 from ...algorithms.fit import Plan, fit
-from ...algorithms.fit_large import fit_large, suits
+from ...algorithms.fit_large import fit_large, suited_widths
 from ...algorithms.large_k.effort import EFFORTS
 from ...algorithms.lloyd import Run
 from ...algorithms.metrics.variance import Partition
@@ -116,24 +116,24 @@ class KMeans(hints.KMeans, CentreClusterer[KMeansModel], KMeansOptions):
     def _converges(self) -> bool:
         return self.isSet(self.tol) or self.isSet(self.movedTol)
 
-    def _may_be_large(self, width: int) -> bool:
+    def _large_widths(self) -> range:
         plain = self.value(self.initialCenters) is None and not self.value(self.trim)
-        return plain and suits(self.distance(), self.plan(), width)
+        return suited_widths(self.distance(), self.plan()) if plain else range(0)
 
-    def travels_light(self, width: int) -> bool:
+    def light_widths(self) -> range:
         cleaned = self.value(self.minClusterSize) or self.value(self.mergeDistance)
-        return self._may_be_large(width) and not (self._converges or cleaned)
+        return range(0) if self._converges or cleaned else self._large_widths()
 
     def _large(self, data: Training) -> Run | None:
         """The fit for many centres on wide rows, if it suits."""
         width = data.rows.info.width
-        if self._may_be_large(width):
+        if width in self._large_widths():
             effort, watch = EFFORTS[self.value(self.effort)], self.watcher(data)
             run = fit_large(data.rows, self.distance(), self.plan(), effort, self._converges, watch)
             if run:
                 return run
         count, names = self.centres_asked()
-        if self.travels_light(data.raw.width) and count * width > data.most_values:
+        if data.raw.width in self.light_widths() and count * width > data.most_values:
             where = " for rows that are sparse, few, or too tightly grouped for 8 bits"
             raise too_many(count, names, width, data.most_values, where)
         return None

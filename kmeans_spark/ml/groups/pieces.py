@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...engine.frames import binary_parts
 from ...errors import InputError
 from ...model.decoding import Census, Decoder, numbers
 from ...model.features import Features
@@ -109,11 +110,9 @@ def _batch(keys: Any, invalid: Any, sparse: bool, lines: Array, offsets: Array) 
 def pieces(batches: Iterable[Any]) -> Iterator[Piece]:
     """The batches' pieces, with neighbours of one group joined. Nothing is copied."""
     for batch in filter(len, batches):
-        keys, sparse, column = batch["key"], numbers(batch["sparse"]), batch["lines"]
-        kind = np.int64 if pa.types.is_large_binary(column.type) else np.int32
-        offsets = np.frombuffer(column.buffers()[1], kind, len(column) + 1 + column.offset)
-        offsets = offsets[column.offset :] // 8
-        values = np.frombuffer(column.buffers()[2] or b"", np.float64, offsets[-1])
+        keys, sparse = batch["key"], numbers(batch["sparse"])
+        offsets, content = binary_parts(batch["lines"])
+        offsets, values = offsets // 8, content.view(np.float64)
         changes = numbers(pc.not_equal(keys[1:], keys[:-1])) | (sparse[1:] != sparse[:-1])
         first = np.flatnonzero(np.append(True, changes))
         yield from map(

@@ -12,7 +12,7 @@ import numpy as np
 from typing_extensions import Self
 
 from ...distances import Distance
-from ...distances.index import Prober, can_index, cell_count
+from ...distances.index import Prober, cell_count, widest_indexed
 from ...distances.ranking import n_nearest
 from ...kernels.hashing import row_hashes
 from ...rows import Array, Block, Matrix
@@ -109,7 +109,7 @@ class Ranked(Centres):
             asked.options.get("numProbes"),
             self.centres.shape,
         )
-        if probes and probes < cell_count(k) and can_index(distance, width):
+        if probes and probes < cell_count(k) and width <= widest_indexed(distance):
             labels, costs = self._prober.n_nearest(distance, block, listed or 1, probes)
         elif listed:
             labels, costs = n_nearest(distance, block, self.centres, listed)

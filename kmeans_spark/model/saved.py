@@ -19,7 +19,7 @@ import pyarrow as pa
 from ..errors import InputError
 from ..rows import Array
 
-FORMAT = 1
+FORMAT = 2  # It only adds keys to format 1, whose readers would ignore some, and score wrongly.
 PACKAGE = "kmeans_spark"
 
 

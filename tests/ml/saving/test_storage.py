@@ -106,8 +106,8 @@ def test_an_edit_that_hadoop_notices_gets_the_same_message(spark, model, tmp_pat
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, formatVersion=2)
-    with pytest.raises(InputError, match=r"format 2.*Upgrade kmeans_spark"):
+    rewrite(saved, formatVersion=3)
+    with pytest.raises(InputError, match=r"format 3.*Upgrade kmeans_spark"):
         KMeansModel.load(saved)
 
 

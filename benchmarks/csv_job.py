@@ -62,7 +62,7 @@ def compare(rows):
         job = seconds(lambda: main(train_arguments(path)) and sys.exit("the job failed"))
         return convert, fit, job
 
-    with session(SessionSettings(), tables=False, small=False) as spark:
+    with session(SessionSettings(), tables=False) as spark:
         measure(spark, make_csv(600_000))  # so that nobody pays for loading classes and kernels
         convert, fit, job = measure(spark, make_csv(rows))
     stages = json.loads((WORK / "out" / "summary.json").read_text())["seconds"]

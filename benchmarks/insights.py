@@ -25,7 +25,7 @@ def run(rows: int) -> None:
     random = np.random.default_rng(0)
     values = random.normal(size=(10, 12))[random.integers(10, size=rows)] * 3
     table = pd.DataFrame(values + random.normal(size=values.shape)).add_prefix("x")
-    with tempfile.TemporaryDirectory() as name, session(SessionSettings(), False, False):
+    with tempfile.TemporaryDirectory() as name, session(SessionSettings(), False):
         folder = Path(name)
         table.to_parquet(folder / "in.parquet", row_group_size=250_000)
         bare = ("train", "--k=10", "--exclude=x10,x11", "--no-report")

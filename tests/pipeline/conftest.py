@@ -52,7 +52,7 @@ def read(spark):
     """Read a path as `train` would, up to the fit."""
 
     def read_path(path, choice=None, keep=True, **options):
-        with session(SessionSettings(), False, False):
+        with session(SessionSettings(), False):
             settings = InputSettings(input=str(path), **options)
             source = open_source(spark, settings, Listing(spark, str(path)), {}, keep)
             features = choose(source, FeatureSettings(**(choice or {})), None)

@@ -10,7 +10,7 @@ from ...distances import Distance
 from ...rows import Array, Rows
 from ..lloyd import Run, Stop, lloyd
 from ..seeding.kmeans_pp import extend
-from .breathing import improve, survivors
+from .breathing import brief, improve, survivors
 
 SETTLE = Stop(max_iter=20, tol=3e-3)  # close enough to convergence to compare runs
 
@@ -54,8 +54,9 @@ class Ladder:
             self.offer(run.centres[survivors(self.rows, self.distance, run.centres, k)])
 
     def polish(self, k: int) -> None:
-        """Search around one k by swapping centres."""
-        self.offer(improve(self.rows, self.distance, self.runs[k].centres, (self.seed, k)))
+        """Search around one k by swapping centres. Its neighbours have done much of the work."""
+        centres = self.runs[k].centres
+        self.offer(improve(self.rows, self.distance, centres, (self.seed, k), brief(k)))
 
     def _untried(self, k: int, neighbour: int) -> Run | None:
         run = self.runs.get(neighbour)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import uuid
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -158,7 +157,9 @@ def _with_alphabet(features: Symbols, table: Table, most: int, weight: str | Non
     """With the symbols that occur in most sequences, and the greatest length."""
     column = table.column(features)
     sequences = (column.filter(table.numbers(weight) > 0) if weight else column).drop_null()
-    counts = Counter(symbol for each in sequences.to_pylist() for symbol in {*each} - {None})
+    pairs = pa.table({"row": pc.list_parent_indices(sequences), "symbol": sequences.flatten()})
+    once = pairs.drop_null().group_by(["row", "symbol"]).aggregate([])["symbol"]
+    counts = {each["values"]: each["counts"] for each in pc.value_counts(once).to_pylist()}
     commonest = sorted(counts, key=lambda symbol: (-counts[symbol], symbol))[:most]
     longest = pc.max(pc.list_value_length(sequences)).as_py() or 0
     return checked_alphabet(features, commonest, longest)

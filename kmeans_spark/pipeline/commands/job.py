@@ -49,7 +49,7 @@ from kmeans_spark.pipeline.output.catalogue import details
 from kmeans_spark.pipeline.output.digest import describe_causes, require_enough_valid
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.session.start import session
-from kmeans_spark.pipeline.session.tuning import is_small
+from kmeans_spark.pipeline.session.tuning import input_bytes
 from kmeans_spark.text import count
 
 REPORT = "report.html"
@@ -67,7 +67,7 @@ def started(request: Request, entries: Sequence[str], needs_output: bool = True)
         with journal.stage("start"):
             tables = bool(reading.table or output.output_table)
             spark = cleanup.enter_context(
-                session(request.settings(SessionSettings), tables, is_small(reading.input))
+                session(request.settings(SessionSettings), tables, input_bytes(reading.input))
             )
         job = Job(spark, request, journal, cleanup, [*entries, SUMMARY])
         if job.writes:

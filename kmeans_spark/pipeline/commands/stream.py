@@ -53,7 +53,7 @@ from kmeans_spark.pipeline.input.opening import open_source
 from kmeans_spark.pipeline.input.source import Source
 from kmeans_spark.pipeline.output.folder import SUMMARY, OutputFolder
 from kmeans_spark.pipeline.session.start import session
-from kmeans_spark.pipeline.session.tuning import is_small
+from kmeans_spark.pipeline.session.tuning import input_bytes
 from kmeans_spark.replacing import replace_file
 from kmeans_spark.text import count, figure, listing, plain
 
@@ -71,8 +71,8 @@ def run(request: Request) -> None:
     estimator = built(StreamingKMeans, request.estimator)
     with worded_as_flags(StreamingKMeans):
         estimator.check()
-    small = settings.once and is_small(reading.input)
-    with session(request.settings(SessionSettings), bool(reading.table), small) as spark:
+    size = input_bytes(reading.input if settings.once else None)
+    with session(request.settings(SessionSettings), bool(reading.table), size) as spark:
         if reading.dry_run:
             files = Listing(spark, reading.input) if reading.input else None
             source = open_source(spark, reading, files, {}, False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import shutil
 import sys
@@ -29,11 +30,13 @@ _CHANGED_BY_JOBS = ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCo
 
 
 @contextmanager
-def session(settings: SessionSettings, tables: bool, small: bool) -> Iterator[SparkSession]:
-    """`tables` asks for a lasting catalogue; `small` tunes a local JVM for a quick start."""
+def session(
+    settings: SessionSettings, tables: bool, size: float = math.inf
+) -> Iterator[SparkSession]:
+    """`tables` asks for a lasting catalogue; the input's `size` in bytes tunes a local JVM."""
     borrowed = SparkSession.getActiveSession()
     _refuse_connect(settings, borrowed)
-    spark = borrowed or _start(settings, tables, small)
+    spark = borrowed or _start(settings, tables, size)
     redact.remember(spark.sparkContext.getConf().getAll())
     if not borrowed and spark.sparkContext.getConf().get(tuning.DAEMON_KEY) == tuning.DAEMON:
         threading.Thread(target=_warm_up, args=(spark,), daemon=True).start()
@@ -77,11 +80,11 @@ def _query_loggers() -> list[logging.Logger]:
     return [PySparkLogger.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
 
 
-def _start(settings: SessionSettings, tables: bool, small: bool) -> SparkSession:
+def _start(settings: SessionSettings, tables: bool, size: float) -> SparkSession:
     submitted = is_submitted()
     if not submitted:
         _require_java()
-    properties = _properties(settings, small, submitted)
+    properties = _properties(settings, size, submitted)
     if tables:
         properties.setdefault("spark.sql.catalogImplementation", "hive")
     builder = SparkSession.builder.config(map={"spark.ui.showConsoleProgress": False, **properties})
@@ -94,7 +97,7 @@ def _start(settings: SessionSettings, tables: bool, small: bool) -> SparkSession
     return spark
 
 
-def _properties(settings: SessionSettings, small: bool, submitted: bool) -> dict[str, str]:
+def _properties(settings: SessionSettings, size: float, submitted: bool) -> dict[str, str]:
     given = dict(settings.conf or {})
     master = given.pop("spark.master", "local[*]")
     if submitted:
@@ -107,9 +110,9 @@ def _properties(settings: SessionSettings, small: bool, submitted: bool) -> dict
         if master.startswith("local"):
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-            ours |= tuning.for_launch(small)
+            ours |= tuning.for_launch(size)
     if is_local(master):
-        ours |= tuning.for_queries(small, {*given, *theirs})
+        ours |= tuning.for_queries(size, {*given, *theirs})
     return ours | given
 
 

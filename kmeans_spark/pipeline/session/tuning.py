@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import sys
@@ -14,26 +15,28 @@ from kmeans_spark import cores
 
 DAEMON_KEY, DAEMON = "spark.python.daemon.module", "kmeans_spark.pipeline.session.daemon"
 DRIVER_PATH = "KMEANS_SPARK_DRIVER_PATH"  # in the daemon's environment
-_SMALL_BYTES, _FEW_FILES = 2**21, 64
+_FEW_FILES = 64
+# The input's bytes from which generated code, and the JVM's optimising compiler, repay their time.
+_WORTH_GENERATING, _WORTH_OPTIMISING = 2 << 20, 100 << 20
 
 
-def is_small(path: str | None) -> bool:
-    """Whether the input is a little local data, which is known before Spark starts."""
+def input_bytes(path: str | None) -> float:
+    """Of a few local files, which is known before Spark starts; infinite for any other input."""
     if path is None or not os.path.exists(path):
-        return False
+        return math.inf
     place = Path(path)
     try:
         files = list(islice(place.iterdir(), _FEW_FILES + 1)) if place.is_dir() else [place]
         size = sum(file.stat().st_size for file in files)
     except OSError:  # Reading the input will name the cause.
-        return False
-    return len(files) <= _FEW_FILES and size < _SMALL_BYTES and not any(map(Path.is_dir, files))
+        return math.inf
+    return math.inf if len(files) > _FEW_FILES or any(map(Path.is_dir, files)) else size
 
 
-def for_launch(small: bool) -> dict[str, str]:
+def for_launch(size: float) -> dict[str, str]:
     """What must be known before the JVM starts, so is not ours to set under spark-submit."""
-    # The optimising compiler takes longer than a few rows take without it.
-    options = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1" if small else "-XX:+UseParallelGC"
+    options = "-XX:+UseSerialGC" if size < _WORTH_GENERATING else "-XX:+UseParallelGC"
+    options += " -XX:TieredStopAtLevel=1" if size < _WORTH_OPTIMISING else ""
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -45,14 +48,15 @@ def for_launch(small: bool) -> dict[str, str]:
     }
 
 
-def for_queries(small: bool, given: Collection[str]) -> dict[str, str]:
+def for_queries(size: float, given: Collection[str]) -> dict[str, str]:
     """What the session's queries and workers use, except for the `given` keys."""
+    small = size < _WORTH_GENERATING
     properties = {
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.sql.shuffle.partitions": str(1 if small else cores.available()),
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
     }
-    if small:  # Generating code takes longer than a few rows take without it.
+    if small:
         properties |= {
             "spark.sql.codegen.wholeStage": "false",
             "spark.sql.codegen.factoryMode": "NO_CODEGEN",

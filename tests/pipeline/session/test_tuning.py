@@ -1,5 +1,6 @@
 """The properties that a command gives a local session."""
 
+import math
 import os
 import subprocess
 import sys
@@ -16,31 +17,31 @@ from kmeans_spark.pipeline.config.settings import SessionSettings
 def seen(_):
     return f"{os.getppid()} {'kmeans_spark.ml.estimators.kmeans' in sys.modules}"
 
-with session(SessionSettings(), False, True) as spark:
+with session(SessionSettings(), False, 0) as spark:
     spark.udf.register("seen", seen)
     print(spark.sparkContext.parallelize([0], 1).map(seen).collect()[0])
     print(spark.sql("select seen(0)").first()[0])
 """
 
 
-def test_an_input_is_small_only_if_all_of_it_is_in_sight(tmp_path):
+def test_an_input_has_a_size_only_if_all_of_it_is_in_sight(tmp_path):
     (tmp_path / "a.csv").write_bytes(bytes(1 << 20))
-    assert tuning.is_small(str(tmp_path)) and tuning.is_small(str(tmp_path / "a.csv"))
+    assert tuning.input_bytes(str(tmp_path)) == tuning.input_bytes(f"{tmp_path}/a.csv") == 1 << 20
     (tmp_path / "day=1").mkdir()
     (tmp_path / "day=1" / "b.csv").write_bytes(bytes(1 << 21))
-    for path in (tmp_path, tmp_path / "day=1", tmp_path / "*.csv", "hdfs:///a.csv"):
-        assert not tuning.is_small(str(path))
+    for path in (tmp_path, tmp_path / "*.csv", "hdfs:///a.csv"):
+        assert tuning.input_bytes(str(path)) == math.inf
 
 
 def test_the_users_properties_are_left_alone():
     given = ["spark.sql.shuffle.partitions", "spark.executorEnv.PYTHONPATH"]
-    assert tuning.for_queries(True, given).keys().isdisjoint([*given, tuning.DAEMON_KEY])
+    assert tuning.for_queries(0, given).keys().isdisjoint([*given, tuning.DAEMON_KEY])
 
 
 def test_workers_in_another_python_start_as_spark_starts_them(monkeypatch, tmp_path):
     (tmp_path / "python").symlink_to(sys.executable)  # as in another virtual environment
     monkeypatch.setenv("PYSPARK_PYTHON", str(tmp_path / "python"))
-    assert tuning.DAEMON_KEY not in tuning.for_queries(True, [])
+    assert tuning.DAEMON_KEY not in tuning.for_queries(0, [])
 
 
 @pytest.mark.slow

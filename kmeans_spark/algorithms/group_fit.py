@@ -19,7 +19,7 @@ from .fit import Plan
 from .lloyd import Run, lloyd
 from .numbering import by_size
 from .repeats import COUNTERS, totals
-from .sampling import coreset, sample
+from .sampling import coreset, prioritised, sample
 from .seeding.modes import filled
 
 # The distances whose centre is the mean of the points, and the sphere, if any, that it is put on.
@@ -100,10 +100,8 @@ class GroupFit:
         """As `sampling.coreset`, without its passes: half by weight, and half by these costs."""
         costs = costs * block.weights
         importance = block.weights / block.weights.sum() + costs / (costs.sum() or 1)
-        scores = block.uniform((self.plan.seed, "coreset")) / importance
-        cut = np.partition(scores, size)[size]
-        some = block[chosen := np.flatnonzero(scores < cut)]
-        return replace(some, weights=some.weights / np.minimum(1, cut * importance[chosen]))
+        kept, chances = prioritised(block.uniform((self.plan.seed, "coreset")), importance, size)
+        return replace(block[kept], weights=block.weights[kept] / chances)
 
     @cached_property
     def _draws(self) -> Array:

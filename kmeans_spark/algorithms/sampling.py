@@ -120,6 +120,14 @@ def priority_sample(
     return distinct(replace(block, weights=block.weights / chance))
 
 
+def prioritised(uniform: Array, importance: Array, size: int) -> tuple[Array, Array]:
+    """A priority sample of rows at hand: their positions, in order, and each one's chance."""
+    scores = uniform / importance
+    cut = np.partition(scores, size)[size] if size < len(scores) else np.inf
+    kept = np.flatnonzero(scores < cut)
+    return kept, np.minimum(1, cut * importance[kept])
+
+
 def sample(rows: Rows, size: int, seed: Any) -> Block:
     """At most `size` different rows, reweighted to stand for all. Fewer come whole."""
     return priority_sample(rows, _by_weight, seed, capacity(rows, size), seed)

@@ -50,6 +50,7 @@ class Distance(Searchable):
 
     name: ClassVar[str] = ""  # as `distanceMeasure` and `--distance` take it
     centred: ClassVar[bool] = True  # whether moving the origin leaves distances unchanged
+    on_sphere: ClassVar[bool] = False  # whether rows are latitudes and longitudes
     averaged: ClassVar[bool] = True  # whether the best centre follows from the mean
     # Whether a tally holds exact sums of squares and of offsets, as `Partition.of` needs.
     partition_is_exact: ClassVar[bool] = False

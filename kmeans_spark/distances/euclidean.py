@@ -26,6 +26,18 @@ def offset_tally(block: Block, centres: Array, labels: Array) -> Tally:
     return Tally(*Sums.start(block.weights, centres).finish(block.rows, labels))
 
 
+def nearest_tally(
+    block: Block, centres: Array, state: State, pruning: str, bias: Array | None = None
+) -> tuple[Tally, Array]:
+    """`offset_tally` of `nearest_labels`, and those labels. Dense rows are read once for both."""
+    if is_sparse(block.rows):
+        labels = nearest_labels(block.rows, centres, state, pruning, bias)
+        return offset_tally(block, centres, labels), labels
+    sums = Sums.start(block.weights, centres)
+    labels = nearest_labels(block.rows, centres, state, pruning, bias, sums)
+    return Tally(*sums.finish(block.rows, labels)), labels
+
+
 @dataclass(frozen=True)
 class Euclidean(Distance):
     pruning: str = "auto"
@@ -57,12 +69,7 @@ class Euclidean(Distance):
         return row_costs(block.rows, labels, centres)
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
-        if is_sparse(block.rows):
-            labels = self.assign(block, centres, state)
-            return offset_tally(block, centres, labels), labels
-        sums = Sums.start(block.weights, centres)
-        labels = nearest_labels(block.rows, centres, state, self.pruning, sums=sums)
-        return Tally(*sums.finish(block.rows, labels)), labels
+        return nearest_tally(block, centres, state, self.pruning)
 
     def refit(self, rows: Rows, step: Step, tally: Tally) -> Array:
         moves = tally.sums / tally.weights[:, None]

@@ -30,6 +30,7 @@ class Haversine(Euclidean):
 
     name = "haversine"
     centred = False
+    on_sphere = True
     partition_is_exact = False
     domain = "no latitude from -90 to 90 followed by a longitude from -180 to 180"
 

@@ -141,7 +141,7 @@ class CentreClusterer(Sweepable[M], CentreOptions):
             raise InputError(
                 "The earlier model's scaling moves the origin, which this distance depends on."
             )
-        if data.space.scaling.sphere and distance.name != "haversine":
+        if data.space.scaling.sphere and not distance.on_sphere:
             raise InputError("The earlier model's distance is haversine, and is kept.")
         if (mask := distance.outside(given)) is not None and mask.any():
             raise InputError(f"{mask.sum():,} of the initialCenters have {distance.domain}.")
@@ -196,9 +196,7 @@ class CentreClusterer(Sweepable[M], CentreOptions):
 
     def overlaps(self, data: Training, given: Array, model: M) -> Overlaps:
         """The rows by their cluster in the earlier model, whose centres are given, and in this."""
-        columns, centres = data.space.scaling.columns, model.fitted.centres
-        step = Step(columns.narrowed(centres) if columns else centres)
-        return Overlaps.of(data.rows, self.distance(), given, step)
+        return Overlaps.of(data.rows, self.distance(), given, Step(data.as_trained(model.fitted)))
 
     def sweep(
         self, data: Training, judge: Judge, ks: Sequence[int] | None

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..distances import Distance
-from ..distances.haversine import Haversine
 from ..errors import InputError
 from ..rows import Array, Matrix, RowInfo, Rows
 from ..text import listing
@@ -67,6 +66,6 @@ def to_points(rows: Matrix, shared: tuple[Scaling, Distance]) -> Matrix:
     scaling, distance = shared
     if scaling.sphere:  # They are on it already.
         return scaling.apply(rows)
-    if isinstance(distance, Haversine):
+    if distance.on_sphere:
         raise InputError("The haversine distance needs a model that was fitted with it.")
     return distance.prepare(scaling.apply(rows))

@@ -13,9 +13,8 @@ from ...errors import InputError
 from ...memory import MemoryRows
 from ...rows import Array, Rows, steady
 from ..checkpoints import Watch
-from ..fit import Plan, fit, starts
+from ..fit import Plan, fit, renumbered, starts
 from ..lloyd import Run, Stop, lloyd
-from ..numbering import by_size, continuing, following
 from ..progress import announce
 from ..sampling import capacity, sample
 from ..seeding.modes import filled
@@ -136,7 +135,7 @@ def fit_balanced(
         run = replace(run, step=(step := Step(centres, 0)), tally=family.measure(rows, [step])[0])
     last = settled(rows, family, solver, complete, run, plan.seed) if k > 1 else None
     run = replace(run, step=Step(last.centres, 0), tally=last.tally) if last else run
-    run = _numbered(rows, family, run, plan, given)
+    run = renumbered(rows, family, run, plan, given)
     # A row that ties goes to the lowest id, which may now be another.
     (tally,) = family.measure(rows, [run.step]) if not last or last.tied else [run.tally]
     return replace(run, tally=family.in_own_costs(tally))
@@ -144,11 +143,3 @@ def fit_balanced(
 
 def _rows(rule: tuple[int, int, int], k: int) -> int:
     return int(np.clip(rule[0] * k, *rule[1:]))
-
-
-def _numbered(rows: Rows, family: Offset, run: Run, plan: Plan, given: Array | None) -> Run:
-    if given is None:
-        return run.reordered(by_size(run.tally.counts))
-    run = following(rows, family, given, run) if plan.follow or plan.refine else run
-    run = replace(run, origin=np.where(run.origin < len(given), run.origin, -1))
-    return run.reordered(continuing(run.origin))

@@ -12,11 +12,10 @@ import numpy as np
 
 from ...distances import Distance, Euclidean
 from ...distances.cosine import Cosine
-from ...distances.euclidean import offset_tally
+from ...distances.euclidean import nearest_tally
 from ...distances.family import Family, Step, Tally
 from ...distances.pruning import nearest_labels
 from ...kernels.euclidean.gains import two_nearest
-from ...kernels.euclidean.sums import Sums
 from ...rows import Array, Block, Rows, State, is_sparse
 
 SQUARED = Euclidean()
@@ -56,12 +55,7 @@ class Offset(Family):
 
     def gather(self, block: Block, centres: Array, state: State) -> tuple[Tally, Array]:
         points, bias = parted(centres)
-        if is_sparse(block.rows):
-            labels = self.assign(block, centres, state)
-            return offset_tally(block, points, labels), labels
-        sums = Sums.start(block.weights, points)
-        labels = nearest_labels(block.rows, points, state, self.pruning, bias + self.lift, sums)
-        return Tally(*sums.finish(block.rows, labels)), labels
+        return nearest_tally(block, points, state, self.pruning, bias + self.lift)
 
     def margins(self, block: Block, centres: Array) -> tuple[Array, Array]:
         """Each row's first and second choice, (2, n), and how much more it pays at the second."""

@@ -14,7 +14,7 @@ from ...kernels.simd import round_up
 from ...rows import Array, Block, Rows, salt, steady
 from ..progress import announce
 from ..repeats import Totals, totals
-from ..sampling import SAMPLE_BYTES
+from ..sampling import SAMPLE_BYTES, prioritised
 
 # The driver holds this much, or so many rows for each centre if that is more.
 HELD_BYTES, _LEAST_HELD = 512 << 20, 16
@@ -140,7 +140,6 @@ def thinned(codes: Codes, weights: Array, size: int, seed: Any) -> tuple[Codes, 
     """A priority sample of fewer rows. It too favours far ones, whose steps are long."""
     far = np.square(codes.steps, dtype=np.float64)
     importance = weights * (1 + far / (_FAR * np.median(far)))
-    rates = np.random.default_rng(salt(seed)).random(len(weights)) / importance
-    order = np.argsort(rates, kind="stable")
-    kept, rate = np.sort(order[:size]), rates[order[size]] if size < len(order) else np.inf
-    return codes.at(kept), weights[kept] / np.minimum(1, rate * importance[kept])
+    uniform = np.random.default_rng(salt(seed)).random(len(weights))
+    kept, chances = prioritised(uniform, importance, size)
+    return codes.at(kept), weights[kept] / chances

@@ -129,8 +129,7 @@ class BalancedKMeans(hints.BalancedKMeans, CentreClusterer[BalancedKMeansModel],
         return super().likely_ks(data, judge)
 
     def overlaps(self, data: Training, given: Array, model: BalancedKMeansModel) -> Overlaps:
-        columns, centres = data.space.scaling.columns, model.fitted.centres
-        step = Step(joined(columns.narrowed(centres) if columns else centres, model.offsets))
+        step = Step(joined(data.as_trained(model.fitted), model.offsets))
         return Overlaps.of(data.rows, self._family(), self._with_earlier_offsets(given), step)
 
     def _family(self) -> Offset:

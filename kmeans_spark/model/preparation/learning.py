@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...distances import Distance
-from ...distances.haversine import Haversine
 from ...errors import InputError
 from ...rows import Array, RowInfo, Rows, steady
 from ...text import suggestion
@@ -39,7 +38,7 @@ def learn(
 ) -> Space:
     """`names` are the coordinates', and `weights` go by column or by coordinate."""
     scaling, words = Scaling(), Words()
-    if isinstance(distance, Haversine):
+    if distance.on_sphere:
         scaling, words = _spherical(features)
     elif method == "auto":
         scaling, words = _automatic(rows, features, distance)

@@ -153,8 +153,7 @@ class ModelInput:
         if self.features.groups:  # An invalid row counts as such, whatever its group.
             sound = F.size(_FAULTS) == 0 if model.predictor().fill is None else F.lit(True)
             causes = F.when(F.col(_NO_MODEL) & sound, WITHOUT_MODEL).otherwise(causes)
-        on_a_map = model.distance().name == "haversine"
-        unplaced = "the position is out of range" if on_a_map else UNPLACED
+        unplaced = "the position is out of range" if model.distance().on_sphere else UNPLACED
         return F.coalesce(F.col(FLAW), causes, F.when(F.isnull(PREDICTION), unplaced))
 
 

@@ -6,7 +6,7 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
-from benchmarks.shapes import enlarged
+from benchmarks.family.shapes import enlarged
 from kmeans_spark import KernelKMeans, KernelKMeansModel, LinkedKMeans
 from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.distances import Euclidean

@@ -14,9 +14,7 @@ from .ingest import Report
 from .mapped import parquet
 from .mapped.staging import Staged, passes_are_local
 from .remote import Remote
-from .spark_compat import allows_scratch_files, is_remote, session_setting
-
-SCRATCH_FILES = "spark.kmeans.scratchFiles"
+from .spark_compat import files_can_serve, is_remote
 
 
 def stage(
@@ -48,8 +46,3 @@ def stage(
     except BaseException:
         held.close()
         raise
-
-
-def files_can_serve(df: DataFrame) -> bool:
-    spark = df.sparkSession
-    return session_setting(spark, SCRATCH_FILES).lower() != "false" and allows_scratch_files(spark)

@@ -1,8 +1,8 @@
 """Values too large for a Spark Connect plan, which has no broadcast.
 
-A plan is limited to 128 MB, and the server holds many copies of its last few. A pass's payload goes
-ahead in pieces, to the fit's scratch folders, and is removed. A lazy DataFrame has no end, so its
-function becomes an artifact, which lasts as long as the session.
+A plan is limited to 128 MB, and a session keeps two copies of each of its last 32 on the server's
+heap. So a pass's payload goes ahead in pieces, to the fit's scratch folders, and is removed. A lazy
+DataFrame has no end, so its function becomes an artifact, which lasts as long as the session.
 """
 
 from __future__ import annotations
@@ -19,14 +19,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pyspark import cloudpickle
+from pyspark.sql import DataFrame
 
 from ..rows import slices
 from .mapped import blockfiles
 from .mapped.tasks import Handle
+from .spark_compat import files_can_serve, is_remote
 
-PIECE_BYTES = 8 << 20
-# Hosted Sparks may refuse artifacts, so a function stays in the plan while it safely fits.
-ARTIFACT_BYTES = 80 << 20
+PIECE_BYTES = 2 << 20  # the most in one plan
 _attached: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # by session
 
 
@@ -77,10 +77,12 @@ class Piece:
         return []
 
 
-def attached(spark: Any, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The function, in a form that fits a plan of this Connect session."""
-    content = cloudpickle.dumps(function)
-    if len(content) <= ARTIFACT_BYTES:
+def attached(df: DataFrame, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The function; on Connect, one that reads it from a file, if it is large and files serve."""
+    if not is_remote(df):
+        return function
+    spark, content = df.sparkSession, cloudpickle.dumps(function)
+    if len(content) <= PIECE_BYTES or not files_can_serve(df):
         return function
     name, sent = f"kmeans-{hashlib.sha256(content).hexdigest()}", _attached.setdefault(spark, set())
     if name not in sent:

@@ -19,6 +19,7 @@ from pyspark.sql.types import StructField, StructType
 from .failures import portable
 from .workers import in_worker
 
+SCRATCH_FILES = "spark.kmeans.scratchFiles"
 _FENCE = "__kmeans_fence"
 _PASSING = [
     f"execution.{x}" for x in ("WholeStageCodegenExec", "ColumnarToRowExec", "InputAdapter")
@@ -58,8 +59,10 @@ def executors_alive(context: Any) -> int:
     return context._jsc.sc().getExecutorMemoryStatus().size() - (not is_local(context.master))
 
 
-def allows_scratch_files(spark: SparkSession) -> bool:
+def files_can_serve(df: DataFrame) -> bool:
     """Spark would not encrypt our files, and its limit on a worker's memory counts mapped ones."""
+    if session_setting(spark := df.sparkSession, SCRATCH_FILES).lower() == "false":
+        return False
     read = spark.conf.get if is_remote(spark) else spark.sparkContext._conf.get
     try:
         encrypted, limit = (read(key, None) for key in _AGAINST_FILES)

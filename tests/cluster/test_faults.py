@@ -11,7 +11,8 @@ import pytest
 from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans
-from kmeans_spark.engine.choose import SCRATCH_FILES, stage
+from kmeans_spark.engine.choose import stage
+from kmeans_spark.engine.spark_compat import SCRATCH_FILES
 from kmeans_spark.errors import EngineError
 from kmeans_spark.model.decoding import Decoder
 from tests.cluster.servers import wait_until

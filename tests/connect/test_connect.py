@@ -19,7 +19,8 @@ from pyspark.sql import functions as F
 
 from kmeans_spark import KMeans, KMeansModel
 from kmeans_spark.engine import delivery
-from kmeans_spark.engine.choose import SCRATCH_FILES, stage
+from kmeans_spark.engine.choose import stage
+from kmeans_spark.engine.spark_compat import SCRATCH_FILES
 from kmeans_spark.errors import EngineError, InputError
 from kmeans_spark.ml.data import generated, training
 from kmeans_spark.model.decoding import Decoder
@@ -139,7 +140,7 @@ def test_a_large_payload_goes_in_pieces_and_only_the_last_is_kept(spark, scratch
 
 
 def test_a_large_model_labels_from_an_artifact_that_is_sent_once(spark, model, monkeypatch):
-    monkeypatch.setattr(delivery, "ARTIFACT_BYTES", 0)
+    monkeypatch.setattr(delivery, "PIECE_BYTES", 0)
     expected, df = score(model, ROWS), frame(spark, ROWS)
     with mock.patch.object(spark, "addArtifact", wraps=spark.addArtifact) as adding:
         for _ in range(2):

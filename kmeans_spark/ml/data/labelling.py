@@ -6,7 +6,7 @@ A small model needs no Python: see `generated`.
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from ...engine.delivery import attached
 from ...engine.failures import portable
-from ...engine.spark_compat import is_remote, scalar_udf, with_udf_inputs
+from ...engine.spark_compat import scalar_udf, with_udf_inputs
 from ...errors import InputError
 from ...model.categories import UNSEEN, codes
 from ...model.features import Features
@@ -49,9 +49,7 @@ def labelled(
         inputs = expression(predictor.features, df)
     rows = with_udf_inputs(df, {_OUTPUTS: inputs})
     schema = ", ".join(f"`{key}` {kind}" for key, kind in predictor.types(names).items())
-    label: Callable[[Any], Any] = partial(predictor.label, keys=list(names))
-    if is_remote(df):
-        label = attached(df.sparkSession, label)
+    label = attached(df, partial(predictor.label, keys=list(names)))
     udf = scalar_udf(label, rows.schema[_OUTPUTS], schema)
     added = {name: F.col(_OUTPUTS)[key] for key, name in names.items()}
     return rows.withColumn(_OUTPUTS, udf).withColumns(added).drop(_OUTPUTS)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ...engine.choose import files_can_serve
-from ...engine.spark_compat import is_remote, session_setting
+from ...engine.spark_compat import files_can_serve, is_remote, session_setting
 from ...errors import InputError
 
 MAX_WIDTH = "spark.kmeans.maxWidth"

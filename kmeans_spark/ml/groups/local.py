@@ -18,11 +18,10 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from ...engine import partitioning
-from ...engine.choose import files_can_serve
 from ...engine.failures import portable
 from ...engine.mapped.parquet import Columns, Scan
 from ...engine.mapped.staging import passes_are_local
-from ...engine.spark_compat import driver_folder, is_remote
+from ...engine.spark_compat import driver_folder, files_can_serve, is_remote
 from ...engine.workers import spare_the_collector
 from ...model.groups.keys import joined
 from .pieces import Packer, Piece, gathered

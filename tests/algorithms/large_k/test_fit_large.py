@@ -17,7 +17,7 @@ from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.algorithms.local_search.breathing import improve
 from kmeans_spark.algorithms.seeding.kmeans_pp import kmeans_plus_plus
 from kmeans_spark.distances import DISTANCES, euclidean
-from kmeans_spark.engine.choose import SCRATCH_FILES
+from kmeans_spark.engine.spark_compat import SCRATCH_FILES
 from kmeans_spark.kernels.euclidean.codes import Frame
 from kmeans_spark.memory import MemoryRows
 from kmeans_spark.ml.data import limits

@@ -96,6 +96,14 @@ class Search:
         sizes = self.clusters.sizes
         return float(self._costs(sizes[:, WEIGHT], sizes[:, SQUARES]).sum())
 
+    @property
+    def explained(self) -> float:
+        """The sum of squares between the clusters."""
+        means, held = self.clusters.means, self.clusters.sizes[:, WEIGHT]
+        mean = np.einsum("i,ij->j", held, means) / held.sum()
+        squares = np.einsum("ij,ij->i", means, means, dtype=np.float64)
+        return float((held * squares).sum() - held.sum() * np.square(mean).sum())
+
     def _lengths(self, weights: Array, squares: Array) -> Array:
         """For cosine, of the means of the unit rows; else ones."""
         return np.sqrt(np.maximum(1 - self.clusters.sphere * squares / weights, 1e-8))

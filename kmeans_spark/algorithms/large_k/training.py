@@ -25,6 +25,9 @@ from .search import Search
 _PILOT_ROWS = 512  # that decide the frame, and how many cells a batch probes
 _HEAT_ROWS = 256  # In larger clusters a row pulls less, so the heat is raised in proportion.
 _WORTH_THINNING = 1.5  # times the rows that the first rounds need
+# Groups that overlap in many dimensions gather in their clusters slowly. A round of the polish is
+# run up to so many times, while it multiplies the variance that the clusters explain by this.
+_REPEATS, _GATHERING = 4, 1.01
 _AT_ONCE = 4096  # centres that are converted
 
 
@@ -32,6 +35,7 @@ class _Stage(NamedTuple):
     rounds: tuple[Round, ...]
     first: int  # the step of its first round
     probing: Probing
+    repeats: int = 1  # the most, of any round but the last
 
 
 @dataclass
@@ -89,7 +93,8 @@ class Trainer:
             if not (search := self._stage(stage, *some, start, done, count)):
                 return None
         if self._polish:
-            stage = _Stage(self._polish, len(effort.rounds), effort.probing(k, polishing=True))
+            probing = effort.probing(k, polishing=True)
+            stage = _Stage(self._polish, len(effort.rounds), probing, _REPEATS)
             start = Codes.of(search.clusters.means) if search else saved
             if not (search := self._stage(stage, codes, weights, start, done, k)):
                 return None
@@ -108,7 +113,7 @@ class Trainer:
         count: int,
     ) -> Search | None:
         """Search from `count` centres, or from a checkpoint; None if the codes are too coarse."""
-        rounds, first, probing = stage
+        rounds, first, probing, _ = stage
         sphere = 0.0 if self.distance.centred else self.frame.unit**2
         if isinstance(start, dict):
             search = Search(codes, weights, sphere, start["order"], start["labels"])
@@ -116,13 +121,18 @@ class Trainer:
             search = Search.around(codes, weights, sphere, start, probing, self.seed)
         hotter = max(1, len(search.order) / (_HEAT_ROWS * self.k))
         for step, sweeps in list(enumerate(rounds, first))[max(0, done - first) :]:
-            if step > first:
-                search.scan(probing, (self.seed, step))
-            for heat, surplus in sweeps:
-                search.sweep(heat * hotter)
-                if surplus is not None:
-                    search.resize(round(self.k * (count / self.k) ** surplus))
-            if step == first + len(rounds) - 1:
+            last = step == first + len(rounds) - 1
+            for again in range(1 if last else stage.repeats):
+                if step > first or again:
+                    search.scan(probing, (self.seed, step))
+                before = search.explained
+                for heat, surplus in sweeps:
+                    search.sweep(heat * hotter)
+                    if surplus is not None:
+                        search.resize(round(self.k * (count / self.k) ** surplus))
+                if search.explained < _GATHERING * before:
+                    break
+            if last:
                 search.reach(self.k)
                 if search.is_blurred():
                     return None

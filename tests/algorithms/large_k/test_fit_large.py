@@ -11,7 +11,7 @@ from sklearn.metrics import pairwise_distances
 from kmeans_spark import InputError, KMeans
 from kmeans_spark.algorithms import fit as ordinary
 from kmeans_spark.algorithms import fit_large
-from kmeans_spark.algorithms.large_k import sample
+from kmeans_spark.algorithms.large_k import sample, training
 from kmeans_spark.algorithms.large_k.effort import EFFORTS
 from kmeans_spark.algorithms.lloyd import Stop, lloyd
 from kmeans_spark.algorithms.local_search.breathing import improve
@@ -130,6 +130,14 @@ def test_a_tolerance_that_is_set_is_met():
     model = fitted(tol=0, effort="low")[0]
     labels = score(model, ROWS)
     np.testing.assert_allclose(centres(model), [ROWS[labels == c].mean(axis=0) for c in range(K)])
+
+
+def test_the_polish_goes_on_while_overlapping_groups_gather(monkeypatch):
+    monkeypatch.setitem(EFFORTS, "medium", replace(EFFORTS["medium"], first=30))
+    rows = blobs(8000, 128, 80, spread=0.35)[0]
+    repeated = fitted(rows, k=40)[0].summary.trainingCost
+    monkeypatch.setattr(training, "_REPEATS", 1)
+    assert repeated < 0.999 * fitted(rows, k=40)[0].summary.trainingCost
 
 
 def test_more_effort_costs_less():

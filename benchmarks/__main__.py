@@ -8,13 +8,24 @@ import os
 import subprocess
 import sys
 
+from .workloads import WORK
+
 SCRIPTS = {
     "speed": [[]],
     "yarn": [[]],
     "quality": [[]],
-    "vectors": [["speed"], ["recall"], ["probes"]],
+    "vectors": [
+        ["speed", f"--plot={WORK}/vectors.png"],
+        ["speed", "--sets=xlmr,patches", "--sides=hierarchical,low,medium"],
+        ["speed", "--sets=patches-tall,mid,wide,manyk", "--sides=medium"],
+        ["recall"],
+        ["probes", "--sets=fashion,sentences,tokens,xlmr"],
+        ["huge", "--runtime=cluster"],
+        ["huge", "--runtime=connect"],
+    ],
     "family.balanced": [[]],
     "family.groups": [[]],
+    "segments": [["raw"], ["labelled"], ["warm"]],
     "serving": [[]],
     "overheads": [[]],
     "csv_job": [[]],

@@ -8,8 +8,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
-from pathlib import Path
 
 from pyspark.ml.clustering import KMeans as MLlibKMeans
 from sklearn.datasets import load_iris
@@ -21,7 +19,16 @@ from kmeans_spark.engine.mapped.staging import LOCAL_PASSES
 from kmeans_spark.ml.data.training import DRIVER_BYTES, training
 
 from .speed import FIXED
-from .workloads import as_vectors, generate, parquet, print_header, print_row, session, timed
+from .workloads import (
+    as_vectors,
+    generate,
+    parquet,
+    peak_memory,
+    print_header,
+    print_row,
+    session,
+    timed,
+)
 
 EMPTY_SESSION = """
 from pyspark.sql import SparkSession
@@ -42,33 +49,6 @@ def job_overhead(spark):
     return 1000 * statistics.median(t / (len(runs[0].history) + 1) for t, runs in passes)
 
 
-def peak_heaps(function):
-    """Run it; return the peak anonymous memory of this process and of a Python worker, in MB."""
-    peaks, done = {}, threading.Event()
-
-    def watch():
-        while not done.wait(0.1):
-            for process in Path("/proc").glob("[0-9]*"):
-                try:
-                    if process.name == str(os.getpid()):
-                        role = "driver"
-                    elif b"pyspark.daemon" in (process / "cmdline").read_bytes():
-                        role = "worker"
-                    else:
-                        continue
-                    size = int((process / "status").read_text().split("RssAnon:")[1].split()[0])
-                    peaks[role] = max(peaks.get(role, 0), size // 1024)
-                except (OSError, IndexError):  # The process ended meanwhile.
-                    continue
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    function()
-    done.set()
-    thread.join()
-    return f"{peaks['driver']} and {peaks['worker']}"
-
-
 def scaling(spark):
     def fit(df):
         return KMeans(k=20, **FIXED).fit(df)
@@ -76,10 +56,10 @@ def scaling(spark):
     for times in (1, 10):
         df = spark.read.parquet(*[parquet("tall")] * times)
         seconds = timed(lambda df=df: fit(df), 2)[0]
-        heaps = peak_heaps(lambda df=df: fit(df))
-        print_row(
-            f"{5 * times}M rows of `tall`", f"{seconds:.1f} s; driver and worker heap {heaps} MB"
-        )
+        with peak_memory() as peaks:
+            fit(df)
+        heap = f"the driver's heap is {peaks['driver'] >> 20} MB"
+        print_row(f"{5 * times}M rows of `tall`", f"{seconds:.1f} s; {heap}")
     for count in (4, 1, 500):
         df = spark.read.parquet(parquet("tall")).repartition(count).cache()
         df.count()

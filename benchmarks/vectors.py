@@ -11,9 +11,8 @@ time includes one exact labelling of all rows. With --reuse, a peer is measured 
 import argparse
 import json
 import tempfile
-import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from kmeans_spark import KMeans
 from tests.cluster import servers
 
 from .embeddings import SETS, load, unit
-from .workloads import WORK, print_header, print_row, session, timed
+from .workloads import WORK, peak_memory, print_header, print_row, session, timed
 
 spark = cache(partial(session, **{"spark.driver.memory": "1g"}))
 
@@ -150,17 +149,18 @@ def speed(options):
 def plot(results, file):
     from matplotlib.figure import Figure
 
-    figure = Figure((4.5 * len(results), 4), layout="constrained")
-    for axes, (name, sides) in zip(
-        figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True
-    ):
+    figure, marks = Figure((3 * len(results), 3.6), layout="constrained"), {}
+    panels = figure.subplots(1, len(results), squeeze=False)[0]
+    shapes = dict(zip([*PEERS, *EFFORTS], "osD^vvo^", strict=True))
+    for axes, (name, sides) in zip(panels, results.items(), strict=True):
         for side, own in sides.items():
+            colour = {"e-means": "tab:red"}.get(side, "tab:gray" if side in PEERS else "tab:blue")
             place = own["seconds"], own["excess"]
-            axes.scatter(*place, color="tab:gray" if side in PEERS else "tab:blue")
-            axes.annotate(label(side), place, (4, 4), textcoords="offset points")
-        axes.set(title=name, xscale="log", xlabel="seconds", ylabel="cost over e-means's, %")
-        axes.margins(0.2)
-    figure.savefig(file, dpi=100)
+            marks[label(side)] = axes.scatter(*place, color=colour, marker=shapes[side])
+        axes.set(title=name, xscale="log", xlabel="seconds")
+    panels[0].set_ylabel("cost over e-means's, %")
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks))
+    figure.savefig(file, dpi=80)
 
 
 def recall(options, shares=(0.005, 0.01, 0.02, 0.05)):
@@ -202,31 +202,6 @@ def blends(count, size=25_000):
     for first in range(0, count, size):
         left, right = random.integers(len(table), size=(2, min(size, count - first)))
         yield unit(table[left] + np.float32(0.5) * table[right])
-
-
-@contextmanager
-def peak_memory():
-    """The most memory, without mapped files, of each kind of process under this one."""
-    import psutil
-
-    kinds = {"ExecutorBackend": "executor JVM", "SparkSubmit": "driver JVM", "daemon": "worker"}
-    peaks, done, me = {}, threading.Event(), psutil.Process()
-
-    def poll():
-        while not done.wait(0.2):
-            for process in [me, *me.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    command, memory = " ".join(process.cmdline()), process.memory_info()
-                    found = [kind for word, kind in kinds.items() if word in command]
-                    for kind in ["driver"] if process == me else found[:1]:
-                        peaks[kind] = max(peaks.get(kind, 0), memory.rss - memory.shared)
-
-    (thread := threading.Thread(target=poll)).start()
-    try:
-        yield peaks
-    finally:
-        done.set()
-        thread.join()
 
 
 def huge(options):

@@ -2,7 +2,9 @@
 
 import os
 import sys
+import threading
 import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -181,6 +183,31 @@ def best(function):
     """As `timed`, of three runs; or of one, if it is too long for warming up to matter."""
     first, result = timed(function)
     return (first if first > 15 else min(first, timed(function, 2)[0])), result
+
+
+@contextmanager
+def peak_memory():
+    """The most memory, without mapped files, of each kind of process under this one."""
+    import psutil
+
+    kinds = {"ExecutorBackend": "executor JVM", "SparkSubmit": "driver JVM", "daemon": "worker"}
+    peaks, done, me = {}, threading.Event(), psutil.Process()
+
+    def poll():
+        while not done.wait(0.2):
+            for process in [me, *me.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    command, memory = " ".join(process.cmdline()), process.memory_info()
+                    found = [kind for word, kind in kinds.items() if word in command]
+                    for kind in ["driver"] if process == me else found[:1]:
+                        peaks[kind] = max(peaks.get(kind, 0), memory.rss - memory.shared)
+
+    (thread := threading.Thread(target=poll)).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        thread.join()
 
 
 def true_cost(rows, centres):

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .ml.estimators.xmeans import XMeansModel as XMeansModel
     from .ml.evaluator import ClusteringEvaluator as ClusteringEvaluator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use: workers need only the kernels, and `--help` needs neither them nor Spark.
 _MODULES = {

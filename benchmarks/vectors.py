@@ -148,8 +148,9 @@ def speed(options):
 
 def plot(results, file):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
-    figure, marks = Figure((3 * len(results), 3.6), layout="constrained"), {}
+    figure, marks = Figure((3.5 * len(results), 4), layout="constrained"), {}
     panels = figure.subplots(1, len(results), squeeze=False)[0]
     shapes = dict(zip([*PEERS, *EFFORTS], "osD^vvo^", strict=True))
     for axes, (name, sides) in zip(panels, results.items(), strict=True):
@@ -158,8 +159,11 @@ def plot(results, file):
             place = own["seconds"], own["excess"]
             marks[label(side)] = axes.scatter(*place, color=colour, marker=shapes[side])
         axes.set(title=name, xscale="log", xlabel="seconds")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     panels[0].set_ylabel("cost over e-means's, %")
-    figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks))
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=4)
     figure.savefig(file, dpi=80)
 
 

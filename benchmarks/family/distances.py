@@ -5,8 +5,8 @@ python -m benchmarks.family.distances [PART...]
 An iteration's time is the median gap between progress reports, from the first 100 rows of `mid` as
 centres, so it has no reading or seeding. The divergences need positive rows, so 8 is added to every
 value. Slow peers run on some of the rows, and their times are scaled up. Where no library has the
-fit, the peer is the iteration as a SciPy user would write it. Minkowski has fast paths for whole and
-half values of p, which are those timed.
+fit, the peer is the iteration as a SciPy user would write it. Minkowski has fast paths for whole
+and half values of p, which are those timed.
 """
 
 import argparse

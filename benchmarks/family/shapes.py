@@ -2,11 +2,11 @@
 
 python -m benchmarks.family.shapes [PART...]
 
-Our times include reading Parquet. A shape is enlarged by drawing its rows again, with Gaussian noise
-of half the median distance between neighbours. Kernel costs are in feature space, and include what
-the landmarks do not span. Sequences come from three random hidden Markov models, and hmmlearn uses
-its faster `scaling` method, scored through its compiled routine. A stream has one file a batch, and
-its cost is that of the final centres on all the rows.
+Our times include reading Parquet. A shape is enlarged by drawing its rows again, with Gaussian
+noise of half the median distance between neighbours. Kernel costs are in feature space, and include
+what the landmarks do not span. Sequences come from three random hidden Markov models, and hmmlearn
+uses its faster `scaling` method, scored through its compiled routine. A stream has one file a
+batch, and its cost is that of the final centres on all the rows.
 """
 
 import shutil

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import kmeans_spark as ks
-from kmeans_spark.distances import Euclidean
+from kmeans_spark.distances import euclidean
 from kmeans_spark.ml.data.limits import MAX_CENTER_VALUES
 from tests.support import blobs, configured, fit_in_memory, frame, score
 
@@ -68,14 +68,14 @@ def test_default_cells_and_landmarks_give_way(df):
 )
 def test_columns_that_no_row_uses_cost_nothing_and_change_nothing(monkeypatch, estimator):
     narrow, groups = blobs(90, 6, 3)
-    places, widths, assign = np.arange(6) * 9000 + 5, set(), Euclidean.assign
+    places, widths, search = np.arange(6) * 9000 + 5, set(), euclidean.nearest_labels
     rows = sparse.csr_array((narrow.ravel(), np.tile(places, 90), np.arange(91) * 6), (90, 50_000))
 
-    def spy(self, block, centres, state):
+    def spy(rows, centres, *rest):
         widths.add(centres.shape[1])
-        return assign(self, block, centres, state)
+        return search(rows, centres, *rest)
 
-    monkeypatch.setattr(Euclidean, "assign", spy)
+    monkeypatch.setattr(euclidean, "nearest_labels", spy)
     model = fit_in_memory(estimator, rows)
     assert max(widths) <= 6
     labels, distances = score(model, rows, "prediction", "distance")

@@ -113,25 +113,32 @@ class Trainer:
         count: int,
     ) -> Search | None:
         """Search from `count` centres, or from a checkpoint; None if the codes are too coarse."""
-        rounds, first, probing, _ = stage
+        rounds, first, probing, repeats = stage
         sphere = 0.0 if self.distance.centred else self.frame.unit**2
         if isinstance(start, dict):
             search = Search(codes, weights, sphere, start["order"], start["labels"])
         else:
             search = Search.around(codes, weights, sphere, start, probing, self.seed)
         hotter = max(1, len(search.order) / (_HEAT_ROWS * self.k))
+
+        def sweep(sweeps: Round) -> None:
+            for heat, surplus in sweeps:
+                search.sweep(heat * hotter)
+                if surplus is not None:
+                    search.resize(round(self.k * (count / self.k) ** surplus))
+
         for step, sweeps in list(enumerate(rounds, first))[max(0, done - first) :]:
-            last = step == first + len(rounds) - 1
-            for again in range(1 if last else stage.repeats):
-                if step > first or again:
-                    search.scan(probing, (self.seed, step))
+            last, seed = step == first + len(rounds) - 1, (self.seed, step)
+            if step > first:
+                search.scan(probing, seed)
+            for _ in range(0 if last else repeats - 1):
                 before = search.explained
-                for heat, surplus in sweeps:
-                    search.sweep(heat * hotter)
-                    if surplus is not None:
-                        search.resize(round(self.k * (count / self.k) ** surplus))
+                sweep(sweeps)
                 if search.explained < _GATHERING * before:
                     break
+                search.scan(probing, seed)
+            else:
+                sweep(sweeps)
             if last:
                 search.reach(self.k)
                 if search.is_blurred():

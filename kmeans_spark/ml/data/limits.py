@@ -33,7 +33,8 @@ class SizeLimits:
     ) -> SizeLimits:
         defaults = VALUES, _LIGHT_VALUES
         if df is not None and is_remote(df):
-            defaults = _REMOTE_VALUES, _LIGHT_VALUES if files_can_serve(df) else _REMOTE_VALUES
+            in_pieces = light_widths and files_can_serve(df)  # Only ask the server if it matters.
+            defaults = _REMOTE_VALUES, _LIGHT_VALUES if in_pieces else _REMOTE_VALUES
         values, light = (setting(df, MAX_CENTER_VALUES, default) for default in defaults)
         return SizeLimits(setting(df, MAX_WIDTH, _WIDTH), values, light, *asked, light_widths)
 

@@ -377,7 +377,7 @@ def test_make_targets_are_ones_that_ci_runs(text):
 
 def test_benchmark_commands_name_real_scripts():
     """These say how figures were measured, which takes too long for a test."""
-    for name in re.findall(r"benchmarks\.([\w.]+)", "".join(texts("benchmark"))):
+    for name in re.findall(r"benchmarks[./]((?:family[./])?\w+)", "".join(texts("benchmark"))):
         assert (ROOT / "benchmarks" / f"{name.replace('.', '/')}.py").exists()
 
 

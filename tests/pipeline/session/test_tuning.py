@@ -33,6 +33,13 @@ def test_an_input_has_a_size_only_if_all_of_it_is_in_sight(tmp_path):
         assert tuning.input_bytes(str(path)) == math.inf
 
 
+def test_code_is_generated_from_two_megabytes(tmp_path):
+    for size, interpreted in (1 << 20, True), (1 << 21, False):
+        (tmp_path / "a.csv").write_bytes(bytes(size))
+        properties = tuning.for_queries(tuning.input_bytes(str(tmp_path)), [])
+        assert ("spark.sql.codegen.wholeStage" in properties) == interpreted
+
+
 def test_the_users_properties_are_left_alone():
     given = ["spark.sql.shuffle.partitions", "spark.executorEnv.PYTHONPATH"]
     assert tuning.for_queries(0, given).keys().isdisjoint([*given, tuning.DAEMON_KEY])

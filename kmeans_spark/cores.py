@@ -5,13 +5,20 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+_AHEAD = 3  # items for each core, so that a slow one leaves no thread idle
 
 
 def available(root: Path = Path("/")) -> int:
@@ -34,10 +41,28 @@ def _quotas(root: Path) -> Iterator[int]:
                     yield math.ceil(int(quota) / int(period))
 
 
+usable = cache(available)  # for hot paths
+
+
 @cache
 def pool() -> ThreadPoolExecutor:
     """A thread for each available core."""
     return ThreadPoolExecutor(available(), "kmeans")
+
+
+def in_order(threads: Executor, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """As `threads.map`, but only a few results wait to be taken, however slowly that is done."""
+    waiting: deque[Future[T]] = deque()
+    try:
+        for item in items:
+            waiting.append(threads.submit(work, item))
+            if len(waiting) > _AHEAD * usable():
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
 
 
 class _SerialBlas:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .cores import pool, serial_blas
+from .cores import in_order, pool, serial_blas
 from .kernels.hashing import row_hashes
 from .rows import Array, Block, Matrix, Rows, mapped
 
@@ -48,7 +48,7 @@ class MemoryRows(Rows):
         if len(self.blocks) == 1:
             return work(self.blocks[0])
         with serial_blas():
-            return reduce(merge, (self._threads or pool()).map(work, self.blocks))
+            return reduce(merge, in_order(self._threads or pool(), work, self.blocks))
 
     def derive(self, fn: Callable[[Matrix, S], Matrix], shared: S) -> MemoryRows:
         # BLAS keeps its threads here: their number sets the last bits of a kernel's embedding.

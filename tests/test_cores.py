@@ -1,4 +1,5 @@
 import os
+import time
 
 import numpy as np
 import pytest
@@ -62,3 +63,20 @@ def test_the_limit_lasts_until_the_last_of_two_overlapping_passes_ends(two_blas_
         MemoryRows.of(np.eye(4), parts=2).aggregate(blas_threads, None, set.union)
         assert blas_threads() == {1}
     assert blas_threads() == {2}
+
+
+def test_few_results_wait_for_a_slow_merge():
+    rows, made, most_waiting = MemoryRows.of(np.arange(400.0)[:, None], parts=400), [], 0
+
+    def work(block, _):
+        made.append(None)
+        return [block.rows[0, 0]]
+
+    def merge(left, right):
+        nonlocal most_waiting
+        time.sleep(0.001)
+        most_waiting = max(most_waiting, len(made) - len(left))
+        return left + right
+
+    assert rows.aggregate(work, None, merge) == list(range(400))
+    assert most_waiting <= 3 * cores.available() + 1

@@ -7,13 +7,12 @@ change the result.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ...cores import available, pool
+from ...cores import pool, usable
 from ...distances.index import Index
 from ...kernels.euclidean import hartigan
 from ...kernels.euclidean.codes import Codes, average, group, listed_costs, permute
@@ -31,18 +30,16 @@ _AT_ONCE = 256  # means that are subtracted
 # centres are nearer than the first share of that. The second share of the rows may be so placed.
 _BLUR, _MOST_BLURRED = 0.02, 0.01
 
-_cores = cache(available)
-
 
 def _shared(work: Callable[[slice], Any], count: int, size: int | None = None) -> None:
     """Run `work` on slices of `count` items. This thread works too, as waking another is slow."""
-    parts = iter(list(slices(count, size or -(-count // (_PIECES * _cores())))))
+    parts = iter(list(slices(count, size or -(-count // (_PIECES * usable())))))
 
     def drain() -> None:
         for part in parts:
             work(part)
 
-    helpers = [pool().submit(drain) for _ in range(_cores() - 1)]
+    helpers = [pool().submit(drain) for _ in range(usable() - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():

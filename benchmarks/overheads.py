@@ -4,6 +4,7 @@ python -m benchmarks.overheads
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from kmeans_spark.ml.data.training import DRIVER_BYTES, training
 
 from .speed import FIXED
 from .workloads import (
+    ROOT,
     as_vectors,
     generate,
     parquet,
@@ -89,6 +91,9 @@ def command():
         table = load_iris(as_frame=True).data
         table.to_csv(f"{folder}/iris.csv", index=False)
         train = ["-m", "kmeans_spark.pipeline", "train", "--input", "iris.csv", "--k", "3"]
+        # A copy with no compiled kernels, which `-m` finds first.
+        uncompiled = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / "kmeans_spark", f"{folder}/kmeans_spark", ignore=uncompiled)
         environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
 
         def run(*words):

@@ -16,9 +16,10 @@ SCRIPTS = {
     "quality": [[]],
     "vectors": [
         ["speed", f"--plot={WORK}/vectors.png"],
-        ["speed", "--sets=xlmr,patches", "--sides=hierarchical,low,medium"],
+        ["speed", "--sets=xlmr"],
+        ["speed", "--sets=patches", "--sides=hierarchical,low,medium"],
         ["speed", "--sets=patches-tall,mid,wide,manyk", "--sides=medium"],
-        ["recall"],
+        ["recall", "--sets=fashion,sentences,tokens,xlmr"],
         ["probes", "--sets=fashion,sentences,tokens,xlmr"],
         ["huge", "--runtime=cluster"],
         ["huge", "--runtime=connect"],

@@ -7,7 +7,7 @@ AIRFLOW := .venv-airflow
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: run test lint test-slow test-cluster test-connect test-deploy test-hadoop test-oldest
-.PHONY: environments bench clean
+.PHONY: test-oldest-core environments bench clean
 
 run: $(VENV)/.run
 	$(BIN)/kmeans-spark train --config conf/penguins.toml --overwrite
@@ -38,7 +38,12 @@ test-hadoop: $(VENV)/.test $(OLDEST)/.ready .hadoop/.fetched
 # The default tests on Spark 3.5 and the oldest libraries that pyproject.toml allows.
 # Those have no builds for Python 3.13 and later.
 test-oldest: $(OLDEST)/.ready
-	PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q
+	PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q $(ONLY)
+
+# CI's share of those: what is closest to Spark, Arrow and numba, and each estimator once.
+test-oldest-core: ONLY := $(addprefix tests/, engine kernels model ml/data ml/groups ml/saving \
+	ml/test_conformance.py pipeline/input pipeline/output pipeline/commands/test_train.py)
+test-oldest-core: test-oldest
 
 $(OLDEST)/.ready: pyproject.toml tests/oldest.txt
 	$(PYTHON) -m venv $(OLDEST)
